@@ -12,6 +12,7 @@ export PYTHONPYCACHEPREFIX := $(BUILD)/pycache
 export KEYWAY_BUILD := $(BUILD)
 
 include toolchain/toolchain.mk
+include toolchain/dpdk.mk
 include hw/rtl/rtl.mk
 include bitstreams/bitstreams.mk
 include tools/lint.mk
@@ -22,34 +23,47 @@ include sim/lab/lab.mk
 include tools/kwtools/report/report.mk
 include sim/equivalence/equivalence.mk
 include sim/qemu/qemu.mk
+include host/bench/bench.mk
 include host/fuzz/fuzz.mk
 include host/tests/linearizability/linearizability.mk
 
-SANITIZE := -Db_sanitize=address,undefined -Db_lundef=false -Dc_args=-fno-sanitize-recover=all
+# -O1 with line tables alone compiles in half the time, and a report still names every frame's line.
+SANITIZE := -Db_sanitize=address,undefined -Db_lundef=false -Doptimization=1 -Ddebug=false \
+            -Dc_args='-g1 -fno-sanitize-recover=all' -Dcpp_args=-g1
 
-.PHONY: all sanitized run test test-differential abi shell clean help
+.PHONY: all sanitized models run test test-variants test-differential abi shell clean help
+
+# $(call meson_setup,PREFIX,OPTIONS,ENVIRONMENT) configures PREFIX/meson once.
+meson_setup = test -f $(1)/meson/build.ninja || $(3) meson setup $(1)/meson -Dgenerated=$(BUILD) \
+	$(2) >$(BUILD)/meson.log || { cat $(BUILD)/meson.log; exit 1; }
 
 # $(call meson_build,PREFIX,OPTIONS) builds in PREFIX/meson and installs into PREFIX/bin.
 define meson_build
-	@test -f $(1)/meson/build.ninja || meson setup $(1)/meson --prefix $(1) --libdir lib \
-		-Dgenerated=$(BUILD) $(2) >$(BUILD)/meson.log || { cat $(BUILD)/meson.log; exit 1; }
+	@$(call meson_setup,$(1),--prefix $(1) --libdir lib $(2))
 	@ninja -C $(1)/meson --quiet
 	@meson install -C $(1)/meson --quiet --no-rebuild --only-changed
 endef
 
 all: $(ABI) $(CORE_MODEL) ## Build the programs into build/bin
-	$(call meson_build,$(BUILD))
+	$(call meson_build,$(BUILD),$(MESON_OPTIONS))
 
 sanitized: $(ABI) $(CORE_MODEL) ## Build them with ASan and UBSan into build/sanitized/bin
 	$(call meson_build,$(BUILD)/sanitized,$(SANITIZE))
+
+models: $(CORE_MODEL) $(CARD_MODEL) $(PARSER_MODEL) $(SCHEDULER_MODEL)
 
 run: export TRY = Try: bash -c 'exec 3<>/dev/tcp/127.0.0.1/11211; \
 	printf "set hello 0 0 5\r\nworld\r\nget hello\r\nquit\r\n" >&3; cat <&3'
 run: all ## Serve memcached's protocol on 127.0.0.1:11211 through the simulated card
 	@exec $(BUILD)/bin/keyway-memcached --device sim -p 11211 -U 11211 --ready-message "$$TRY"
 
-test: all sanitized $(HAVE_VERILATOR) $(HAVE_YOSYS) $(HAVE_PEERS) ## Run the tests; choose some with TESTS='-k incr'
-	pytest -n $(JOBS) --dist loadgroup $(TESTS)
+PYTEST := pytest -n $(JOBS) --dist loadgroup --no-loadscope-reorder
+
+test: all sanitized $(HAVE_VERILATOR) $(HAVE_YOSYS) $(HAVE_PEERS) $(HAVE_OVS) $(HAVE_PROMTOOL) ## Run the tests; choose some with TESTS='-k incr'
+	$(PYTEST) $(TESTS)
+
+test-variants: guest sanitized $(HAVE_PEERS) $(HAVE_OVS) $(HAVE_PROMTOOL) ## Run the servers' tests on every build, device and mode, or on KEYWAY_VARIANTS
+	KEYWAY_VARIANTS='$(or $(KEYWAY_VARIANTS),all)' $(PYTEST) $(or $(TESTS),host)
 
 test-differential: all sanitized $(HAVE_PEERS) ## Compare the servers with stock ones on KEYWAY_SEEDS random streams
 	KEYWAY_SEEDS=$(or $(KEYWAY_SEEDS),1000) pytest -n $(JOBS) --timeout 0 host -k differential

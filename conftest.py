@@ -2,8 +2,8 @@
 
 import pytest
 
-# Their tests share compiled models, so each of these directories stays on one process.
-SERIAL = ("bitstreams", "cocotb_tests", "sim")
+# Their tests share compiled models or a package, so each of these directories stays on one process.
+SERIAL = ("bitstreams", "cocotb_tests", "packaging", "sim")
 
 
 @pytest.hookimpl(tryfirst=True)

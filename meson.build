@@ -9,6 +9,20 @@ project(
 )
 add_project_arguments('-D_GNU_SOURCE', '-Wshadow', '-Wvla', language: 'c')
 
+# For the code that every request runs. gcc would copy a key, or clear a structure, with a string
+# instruction that is slow to start.
+compiler = meson.get_compiler('c')
+request_path_args = compiler.get_supported_arguments('-mstringop-strategy=libcall', '-fno-plt')
+# A program that links with these is optimised as a whole, so that the functions marked `flatten`
+# inline across files and keyway.h. That takes seconds, so every other program links the ordinary
+# code that the same objects hold.
+whole_program_args = []
+if compiler.get_id() == 'gcc' and get_option('optimization') in ['2', '3']
+    request_path_args += ['-flto', '-ffat-lto-objects']
+    whole_program_args = ['-flto', '-flto=auto'] # only the first cancels -fno-lto
+    add_project_link_arguments('-fno-lto', language: ['c', 'cpp'])
+endif
+
 generated = get_option('generated')
 abi = declare_dependency(compile_args: ['-isystem', generated / 'gen'])
 python = find_program('python')
@@ -16,7 +30,6 @@ python = find_program('python')
 subdir('firmware')
 subdir('sim')
 subdir('host')
-subdir('sim/lab/workload')
 subdir('sim/lab')
 subdir('sim/rig')
 subdir('sim/pcie')

@@ -154,15 +154,23 @@ class Bench:
                 await self._queued.wait()
 
     async def _take_rx(self):
-        dut = self.dut
+        dut, waiting = self.dut, None
         while True:
             dut.rx_ready_i.value = ready = random.random() >= self.rx_stalls
             await self.edge
+            offer = self._offer() if waiting or not ready else None
+            assert dut.rst_i.value or waiting in (None, offer), "rx changed before it was taken"
+            waiting = None if ready or dut.rst_i.value else offer
             if not dut.rx_valid_o.value:
                 await RisingEdge(dut.rx_valid_o)
             elif ready and not dut.rst_i.value:
                 self.rx_cycles.append(cycle())
                 self._take_beat()
+
+    def _offer(self):
+        dut = self.dut
+        ports = dut.rx_data_o, dut.rx_keep_o, dut.rx_last_o, dut.rx_error_o
+        return [int(port.value) for port in ports] if dut.rx_valid_o.value else None
 
     def _take_beat(self):
         dut = self.dut

@@ -4,6 +4,7 @@ import functools
 import os
 import subprocess
 import sys
+import uuid
 from pathlib import Path
 from xml.etree import ElementTree
 
@@ -14,6 +15,9 @@ from cocotb_tools.runner import get_runner
 ROOT = Path(__file__).parents[1]
 RTL = ROOT / "hw/rtl"
 BUILD = Path(os.environ["KEYWAY_BUILD"]) / "cocotb"
+# `make coverage` sets this to Verilator's flags, and takes the counts from COUNTS/MODULE.
+COVERAGE_FLAGS = os.environ.get("KEYWAY_COVERAGE_FLAGS", "").split()
+COUNTS = BUILD.parent / "counts"
 # Small enough that a sweep is quick and a test can use up every tag.
 SMALL = dict(WORKERS=4, PARTITIONS=64, WIRE_TAGS=32, HOST_TAGS=32, SLOW_SLOTS=8, TX_CELLS=128)
 
@@ -37,20 +41,31 @@ class Simulator:
         self.top = top
         self.directory = BUILD / (name or top)
         self.abi = self.directory / "gen"
-        os.environ["MAKEFLAGS"] = "CXX=g++ LINK=g++ AR=ar OPT_FAST=-O1 OPT_GLOBAL=-O1"
+        # Python sets the pace, so the model is one lightly optimised file: the quickest to compile.
+        os.environ["MAKEFLAGS"] = (
+            "CXX=g++ LINK=g++ AR=ar VM_PARALLEL_BUILDS=0 OPT_FAST=-Og OPT_GLOBAL=-Og"
+        )
         # Every top level compiles the same Verilator runtime, which outweighs a small model.
         os.environ["OBJCACHE"] = "ccache"
         os.environ.setdefault("CCACHE_DIR", str(BUILD / "ccache"))
+        flags = ["--assert", "--x-initial", "unique", *COVERAGE_FLAGS]
         self.runner = get_runner("verilator")
         self.runner.build(
             sources=sources(self.abi, geometry or {}, rtl),
             hdl_toplevel=top,
             parameters=parameters or {},
             build_dir=self.directory,
-            build_args=["--assert", "--x-initial", "unique", str(rtl / "waivers.vlt")],
+            build_args=[*flags, str(rtl / "waivers.vlt")],
             timescale=("1ns", "1ps"),
             log_file=self.directory / "build.log",
         )
+
+    def _start(self, module):
+        """State starts at random, unless it is measured: that would count as toggles."""
+        if not COVERAGE_FLAGS:
+            return "+verilator+rand+reset+2"
+        (COUNTS / module).mkdir(parents=True, exist_ok=True)
+        return f"+verilator+coverage+file+{COUNTS / module / uuid.uuid4().hex}.dat"
 
     def failures(self, module, case, plusargs=()):
         """Runs the cocotb test `case`, with all its parameters, and says why each one failed."""
@@ -65,7 +80,7 @@ class Simulator:
                 hdl_toplevel=self.top,
                 test_filter=rf"\.{case}(/|$)",
                 seed=int(os.environ.get("SEED", "1")),
-                plusargs=["+verilator+rand+reset+2", *plusargs],
+                plusargs=[self._start(module), *plusargs],
                 results_xml=str(results),
             )
         except SystemExit:

@@ -1,11 +1,15 @@
 """The whole card when the PCIe host fails its reads, stops its DMA, masks it or misuses its BAR."""
 
 import random
+from operator import attrgetter
+from unittest import mock
 
 import cocotb
+from cocotb.queue import Queue
 from cocotb.triggers import with_timeout
 from cocotbext.pcie.core.caps import PciCapId
 from cocotbext.pcie.core.tlp import CplStatus, Tlp, TlpAttr, TlpTc, TlpType
+from cocotbext.pcie.core.utils import PcieId
 from cocotbext.pcie.xilinx.us.tlp import ErrorCode, Tlp_us
 
 import kw_abi as abi
@@ -251,13 +255,17 @@ def host_request(card, kind, offset, size=4, data=None, **fields):
     return packet
 
 
-async def ask(card, packet):
-    """Puts a request straight on CQ, since the model routes only some kinds."""
-    packet.tag, packet.tc, packet.attr = await card.root.alloc_tag(), TlpTc.TC0, TlpAttr.RO
-    await card.block.cq_source.send(packet.pack_us_cq())
-    answer = await with_timeout(card.root.recv_cpl(packet.tag), PATIENCE_NS, "ns")
-    card.root.release_tag(packet.tag)
-    assert answer.attr == packet.attr
+async def ask(card, packet, behind=()):
+    """Goes straight to CQ and CC, since the model routes only some kinds, and only its own ID."""
+    packet.tag, packet.requester_id = random.getrandbits(8), PcieId.from_int(random.getrandbits(16))
+    packet.tc, packet.attr = random.choice(list(TlpTc)), TlpAttr(random.getrandbits(3))
+    answers = Queue()
+    with mock.patch.object(card.block, "send", answers.put):
+        for each in packet, *behind:
+            await card.block.cq_source.send(each.pack_us_cq())
+        answer = await with_timeout(answers.get(), PATIENCE_NS, "ns")
+    echoed = attrgetter("tag", "requester_id", "tc", "attr")
+    assert echoed(answer) == echoed(packet)
     return answer
 
 
@@ -331,6 +339,19 @@ async def answers_every_read_and_drops_every_bad_write(dut):
     assert await card.count(abi.PcieBadAccessesReg) == len(refused) + len(dropped)
     assert await bar.read_qword(MSIX_TABLE_OFFSET + 16) == entry[0]
     assert not await card.counters()
+
+
+@cocotb.test()
+async def a_read_gives_way_to_the_doorbells_behind_it_and_none_is_lost(dut):
+    card = await CardBench.enumerated(dut)
+    both = abi.IdentityReg().to_bytes() + abi.VersionReg().to_bytes()
+    bad = host_request(card, TlpType.MEM_WRITE_64, abi.TAG_DOORBELL_OFFSET, data=bytes(8))
+    bursts = 1, 4, 16
+    for burst in bursts:
+        reading = host_request(card, TlpType.MEM_READ_64, abi.IdentityReg.OFFSET, len(both))
+        answer = await ask(card, reading, behind=[bad] * burst)
+        assert answer.data == both
+    assert await card.counters() == dict(bad_tag_doorbells=sum(bursts))
 
 
 def test_card_corners():

@@ -11,7 +11,7 @@ from frames import ENCAPSULATIONS, memcached_rules, memcached_text, slow_frames,
 from host_model import no_lease, read, write
 from kw_abi import SLOT_BYTES, SLOW_SLOTS, WIRE_TAGS, WORKERS, RingOp, TagOp
 from parser_model import partition_of
-from ring_model import RINGS, SLOW_RING
+from ring_model import INDICES, RINGS, SLOW_RING
 from simulator import cases, small
 
 
@@ -69,6 +69,14 @@ async def registers_read_back_and_ignore_what_does_not_exist(dut):
     await card.settle()
     assert [job.worker for job in card.host.holders] == [2]
 
+    # Cut to fit, each of these limits would be 0, and the request that must park would be dropped.
+    limits = abi.ClassLimitReg, abi.PartitionLimitReg, abi.ParkedLimitReg
+    card.write(*(limit(1 << 15) for limit in limits))
+    await card.settle()
+    card.send(request(write(7, suspendable=True)))
+    await card.settle()
+    assert await card.counters(["parks", "queued"]) == dict(parks=1, queued=1)
+
 
 @cocotb.test()
 async def counters_reflect_the_doorbell_just_before_their_latch(dut):
@@ -83,6 +91,37 @@ async def counters_reflect_the_doorbell_just_before_their_latch(dut):
     card.write(abi.CounterSelectReg(abi.CounterId.DONES, latch=1))
     assert await card.read(abi.CounterLowReg) == abi.CounterLowReg(2)
     assert await card.read(abi.CounterHighReg) == abi.CounterHighReg(0)
+
+
+@cocotb.test()
+async def counters_carry_into_their_high_word_and_latch_both_words(dut):
+    """No simulation could count so far, so the counters are set."""
+    card = await Bench.start(dut)
+
+    def preset(counter, value):
+        dut.u_counters.g_counter[int(counter)].g_used.count_q.value = value
+
+    async def latched(counter, latch=False):
+        card.write(abi.CounterSelectReg(counter, latch=latch))
+        low, high = await card.read(abi.CounterLowReg), await card.read(abi.CounterHighReg)
+        return high.value << 32 | low.value
+
+    values = {counter: random.getrandbits(64) for counter in abi.CounterId}
+    for flip in 0, (1 << 64) - 1, 0:
+        for counter, value in values.items():
+            preset(counter, value ^ flip)
+        card.write(abi.CounterSelectReg(latch=1))
+        assert {counter: await latched(counter) ^ flip for counter in values} == values
+
+    frames_in = abi.CounterId.FRAMES_IN
+    for bits in 32, 63, 64:
+        full = (1 << bits) - 1
+        preset(frames_in, full)
+        assert await latched(frames_in, latch=True) == full
+        card.send(slow_frame())
+        await card.settle()
+        assert await latched(frames_in) == full
+        assert await latched(frames_in, latch=True) == (full + 1) % (1 << 64)
 
 
 @cocotb.test()
@@ -245,6 +284,41 @@ async def slow_ring_overflows_and_recovers_on_release(dut):
     assert card.slow_frames == frames[: SLOW_SLOTS + 3]
     assert drops(counters) == dict(drop_slow_full=len(frames) - SLOW_SLOTS + 1)
     assert counters["bad_ring_doorbells"] == len(bad)
+
+
+@cocotb.test()
+async def arms_and_releases_cross_the_wrap_of_the_ring_index(dut):
+    """A worker's ring and the slow ring are set three entries short of it."""
+    card = await Bench.start(dut, workers=[1], depth=abi.MAX_DEPTH)
+    rings, start, slots = (1, SLOW_RING), INDICES - 3, dut.u_receive.u_slow_slots
+    for ring in rings:
+        dut.u_rings.produced_q[ring].value = card.rings.produced[ring] = start
+    slots.filled_q.value = slots.released_q.value = card.released = start
+    card.slow_frames = [None] * start
+
+    for lap in range(SLOW_SLOTS):
+        for ring in rings:
+            card.arm(ring)
+        await card.settle()
+        card.send(request(no_lease()), slow_frame())
+        await card.settle()
+        for ring in rings:
+            card.ring(RingOp.ARM, ring, card.rings.arm(ring, consumed=start + lap))
+        await card.settle()
+        assert [card.rings.interrupts[ring] for ring in rings] == [2 * (lap + 1)] * 2
+
+    # Every slot is full. These releases end before the wrap, on it and after it.
+    for count in 2, 1, 4:
+        filled = len(card.slow_frames)
+        for outside in card.released - 1, filled + 1:
+            card.ring(RingOp.RELEASE, SLOW_RING, outside % INDICES)
+        card.release(count)
+        await card.settle()
+        card.send(*(slow_frame() for _ in range(count + 1)))
+        await card.settle()
+        assert len(card.slow_frames) == filled + count
+    counters = await card.finish()
+    assert (drops(counters), counters["bad_ring_doorbells"]) == (dict(drop_slow_full=3), 6)
 
 
 @cocotb.test()

@@ -8,7 +8,7 @@ import pytest
 
 import kw_abi as abi
 from core_bench import Bench, request
-from frames import ENCAPSULATIONS
+from frames import ENCAPSULATIONS, PORT
 from host_model import no_lease, read, write
 from kw_abi import PARTITIONS, Access, Policy, TagOp
 from simulator import cases, small
@@ -65,7 +65,8 @@ async def a_flow_is_one_partition_whatever_its_keys(dut, policy):
         assert len({(job.worker, job.entry.partition) for job in card.host.holders}) == 1
         assert [job.entry.access for job in card.host.holders] == [Access.WRITE] * 3
         await card.drain()
-    await card.finish()
+    card.send(request(read(1), dport=PORT + 1))
+    assert (await card.finish())["slow_frames"] == 1
 
 
 @cocotb.test()

@@ -142,6 +142,21 @@ async def loops_back_in_the_card_switching_between_frames(dut):
     assert len(looped) + len(bench.on_wire) + bench.events["tx_dropped"] == len(sent)
 
 
+@cocotb.test(timeout_time=500, timeout_unit="us")
+async def a_looped_frame_waits_behind_one_that_is_on_offer(dut):
+    bench = await Bench.start(dut)
+    bench.rx_stalls = 1
+    bench.arrive(from_wire := frames(100))
+    await bench.until(lambda: dut.rx_valid_o.value)
+    bench.control(loopback=LOOP_IN_CARD)
+    await bench.until(lambda: bench.status & UP)
+    bench.transmit(looped := frames(200))
+    await bench.settle()
+    bench.rx_stalls = 0
+    await bench.settle()
+    assert bench.received == from_wire + looped
+
+
 # ---- Faults under load ----
 
 

@@ -18,6 +18,24 @@ CORE_MUTANTS = (
     Mutant("demand_not_forwarded", "core/kw_demand.sv", "counts = «overtaken_q»", "1'b0"),
     Mutant("idle_before_drained", "core/kw_core.sv", "«scheduler_idle» && rings_idle", "1'b1"),
     Mutant("restart_cuts_frame", "core/kw_core.sv", "«!open_frame»", "1'b1"),
+    Mutant(
+        "arm_ignores_wrap",
+        "core/kw_rings.sv",
+        "«produced_q[arm_ring_i] != arm_index_i»",
+        "produced_q[arm_ring_i] > arm_index_i",
+    ),
+    Mutant(
+        "release_ignores_wrap",
+        "core/receive/kw_slow_slots.sv",
+        "«kept <= used»",
+        "released_q <= release_index_i && release_index_i <= filled_q",
+    ),
+    Mutant(
+        "counter_does_not_carry",
+        "core/kw_counters.sv",
+        "«count_q + {{63{down_q[id]}}, 1'b1}»",
+        "{count_q[63:32], count_q[31:0] + {{31{down_q[id]}}, 1'b1}}",
+    ),
 )
 CASES = "kw_scheduler", "test_scheduler_cases"
 RANDOM = "kw_scheduler", "test_scheduler_random"
@@ -48,6 +66,13 @@ CAUGHT = {
     ],
     ("kw_core", "test_core_policies", "each_request_is_in_exactly_one_snapshot"): [
         "demand_not_forwarded"
+    ],
+    ("kw_core", "test_core", "arms_and_releases_cross_the_wrap_of_the_ring_index"): [
+        "arm_ignores_wrap",
+        "release_ignores_wrap",
+    ],
+    ("kw_core", "test_core", "counters_carry_into_their_high_word_and_latch_both_words"): [
+        "counter_does_not_carry"
     ],
     ("kw_core", "test_core", "tag_exhaustion"): ["admitted_without_tag"],
     ("kw_core", "test_core_random", "keeps_its_promises_and_accounts_for_every_frame"): [

@@ -6,6 +6,9 @@ tracked = $(wildcard $(shell git ls-files --cached --others --exclude-standard $
 C_UNITS = $(call tracked,'*.c' '*.cpp')
 C_FILES = $(C_UNITS) $(call tracked,'*.h' '*.hpp')
 TIDY = $(C_UNITS)
+# The static analyser's budget for a function. This is its own default.
+TIDY_NODES = 225000
+TIDY_FLAGS = $(addprefix --extra-arg=,-Xclang -analyzer-config -Xclang max-nodes=$(TIDY_NODES))
 
 lint: lint-rtl lint-python lint-c ## Run every linter and the type checker
 
@@ -22,7 +25,10 @@ lint-python: $(ABI)
 lint-c: all $(HAVE_CLANG)
 	@echo clang-format, clang-tidy
 	@clang-format --dry-run --Werror $(C_FILES)
-	@printf '%s\n' $(TIDY) | xargs -P $(JOBS) -n 1 clang-tidy --quiet -p $(BUILD)/meson
+	@mkdir -p $(BUILD)/tidy
+	@$(PYTHON) -m kwtools.compile_commands <$(BUILD)/meson/compile_commands.json \
+		>$(BUILD)/tidy/compile_commands.json
+	@ls -S $(TIDY) | xargs -P $(JOBS) -n 1 clang-tidy --quiet $(TIDY_FLAGS) -p $(BUILD)/tidy
 
 format: $(HAVE_CLANG) ## Format the C, C++ and Python
 	@clang-format -i $(C_FILES)

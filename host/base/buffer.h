@@ -14,10 +14,13 @@ struct kw_buffer {
 bool kw_buffer_grow(struct kw_buffer *buffer, size_t extra);
 void kw_buffer_free(struct kw_buffer *buffer);
 
+static inline bool kw_buffer_has_room(const struct kw_buffer *buffer, size_t size) {
+    return buffer->data && size <= buffer->capacity - buffer->size;
+}
+
 // Appends `size` bytes for the caller to fill. Null, with nothing changed, if memory ran out.
 static inline uint8_t *kw_buffer_extend(struct kw_buffer *buffer, size_t size) {
-    bool fits = buffer->data && size <= buffer->capacity - buffer->size;
-    if (!fits && !kw_buffer_grow(buffer, size))
+    if (!kw_buffer_has_room(buffer, size) && !kw_buffer_grow(buffer, size))
         return NULL;
     buffer->size += size;
     return buffer->data + buffer->size - size;

@@ -8,10 +8,14 @@
 #define KW_MILLISECOND (1000 * KW_MICROSECOND)
 #define KW_SECOND (1000 * KW_MILLISECOND)
 
+static inline uint64_t kw_nanoseconds(struct timespec time) {
+    return (uint64_t)time.tv_sec * KW_SECOND + (uint64_t)time.tv_nsec;
+}
+
 static inline uint64_t kw_now(void) {
     struct timespec now;
     clock_gettime(CLOCK_MONOTONIC, &now);
-    return (uint64_t)now.tv_sec * KW_SECOND + (uint64_t)now.tv_nsec;
+    return kw_nanoseconds(now);
 }
 
 static inline struct timespec kw_timespec(uint64_t nanoseconds) {

@@ -7,10 +7,8 @@ import argparse
 import re
 import subprocess
 import sys
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
-
-sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
 
 from server import BIN_DIRS, BUILD, Server, stock_memcached
 
@@ -45,7 +43,7 @@ class Row:
     values: str  # "a>b" moves to other keys, with b's sizes, in mid-run
     skew: float
     megabytes: int
-    served: bool = False  # by the real server, on the simulated card
+    served: bool = True  # by the real server on soft, and not by its store alone
 
     def phases(self, scale: float) -> list[str]:
         first, shifts, second = self.values.partition(">")
@@ -59,22 +57,17 @@ class Row:
 
 
 SHIFTS = ("small>medium", "medium>small", "etc>large", "large>etc", "etc>etc", "wide>wide")
-SERVED = Row("large", 0.99, 16, served=True)
 QUICK_ROWS = [
     *(Row(values, 0.7, 16) for values in ("wide", "large")),
     *(Row(values, 0.99, 16) for values in (*VALUES, *SHIFTS) if values != "small"),
     Row("wide", 1.2, 16),
     Row("wide", 0.99, 64),
-    SERVED,
 ]
 ALL_ROWS = [
-    *(
-        Row(values, skew, megabytes)
-        for megabytes in (16, 64)
-        for values in (*VALUES, *SHIFTS)
-        for skew in (0.7, 0.99, 1.2)
-    ),
-    SERVED,
+    Row(values, skew, megabytes)
+    for megabytes in (16, 64)
+    for values in (*VALUES, *SHIFTS)
+    for skew in (0.7, 0.99, 1.2)
 ]
 
 
@@ -103,7 +96,8 @@ def measure_stock(row: Row, scale: float) -> Outcome:
 
 def measure_ours(row: Row, scale: float) -> Outcome:
     if row.served:
-        server = Server(BIN_DIRS["plain"] / "keyway-memcached", "-m", row.megabytes, udp=False)
+        flags = ("--device", "soft", "-m", row.megabytes)
+        server = Server(BIN_DIRS["plain"] / "keyway-memcached", *flags, udp=False)
         return measure_server(server, row.phases(scale))
     figures = run_load("memory", row.megabytes, row.phases(scale))
     return Outcome(figures["hit_ratio"], figures["peak_kb"] / KB)
@@ -115,7 +109,7 @@ def compare(row: Row, scale: float) -> bool:
     bound = row.megabytes + (SERVER_OVERHEAD_MB if row.served else IN_PROCESS_OVERHEAD_MB)
     faults = ["LOWER"] * (ours.hit_ratio < stock.hit_ratio) + ["OVER"] * (ours.peak_mb > bound)
     print(
-        f"{row.values + ' (server)' * row.served:15}{row.skew:5}{row.megabytes:4}"
+        f"{row.values:15}{row.skew:5}{row.megabytes:4}"
         f"{stock.hit_ratio:11.4f}{ours.hit_ratio:8.4f}"
         f"{stock.peak_mb:11.1f}{ours.peak_mb:8.1f}{bound:7}",
         *faults,
@@ -129,6 +123,7 @@ def main() -> int:
     parser.add_argument("--all", action="store_true", help="every load at every skew and -m")
     parser.add_argument("--scale", type=float, default=1, help="multiplies the number of gets")
     parser.add_argument("--only", default="", help="runs the loads whose names match this pattern")
+    parser.add_argument("--store", action="store_true", help="our store alone, with no server")
     args = parser.parse_args()
     rows = [r for r in (ALL_ROWS if args.all else QUICK_ROWS) if re.search(args.only, r.values)]
     if not rows:
@@ -136,7 +131,7 @@ def main() -> int:
 
     print(f"{'':24}{'hit ratio':>19}{'peak resident MB':>26}")
     print("values          skew  -m  memcached  Keyway  memcached  Keyway  bound")
-    failed = sum(not compare(row, args.scale) for row in rows)
+    failed = sum(not compare(replace(row, served=not args.store), args.scale) for row in rows)
     print(f"{len(rows) - failed} of {len(rows)} rows hold")
     return 1 if failed else 0
 

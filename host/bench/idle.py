@@ -1,12 +1,9 @@
 """Measures the CPU that an idle keyway-memcached uses, and fails at 2% of a core or more."""
 
-import os
 import sys
 import time
-from pathlib import Path
 
-sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
-
+from harness.machine import cpu_seconds
 from memcached_client import Client, DatagramClient, hit, lines
 from server import BIN_DIRS, Server
 
@@ -14,15 +11,9 @@ SECONDS = 5
 LIMIT = 0.02
 
 
-def cpu_seconds(pid: int) -> float:
-    """User and system time, over all of the process's threads."""
-    after_name = Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()
-    return (int(after_name[11]) + int(after_name[12])) / os.sysconf("SC_CLK_TCK")
-
-
-def main() -> int:
+def idle_share(device: str) -> float:
     with (
-        Server(BIN_DIRS["plain"] / "keyway-memcached", "--device", "sim", "-t", 4) as server,
+        Server(BIN_DIRS["plain"] / "keyway-memcached", "--device", device, "-t", 4) as server,
         Client(server) as tcp,
         DatagramClient(server) as udp,
     ):
@@ -35,9 +26,14 @@ def main() -> int:
         time.sleep(SECONDS)
         share = (cpu_seconds(server.pid) - used) / (time.monotonic() - started)
         assert tcp.get(b"key0") == b"value"
+    return share
 
-    print(f"idle server: {share:.1%} of a core over {SECONDS} s, wall-clock (limit {LIMIT:.0%})")
-    return 0 if share < LIMIT else 1
+
+def main() -> int:
+    shares = {device: idle_share(device) for device in ("soft", "sim")}
+    for device, share in shares.items():
+        print(f"idle on {device}: {share:.3%} of a core over {SECONDS} s (limit {LIMIT:.0%})")
+    return 0 if max(shares.values()) < LIMIT else 1
 
 
 if __name__ == "__main__":

@@ -1,7 +1,7 @@
 executable(
     'rocksdb-client',
     'rocksdb_client.c',
-    include_directories: [private_headers, '../../sim/lab/workload'],
+    include_directories: [private_headers, '../workload'],
     dependencies: meson.get_compiler('c').find_library('m'),
 )
 

@@ -3,55 +3,39 @@
 Fails unless preemption cuts the 99th percentile at least 3 times.
 """
 
+import argparse
 import contextlib
 import os
-import resource
 import statistics
 import sys
 import tempfile
 import time
 from pathlib import Path
 
-sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
-
-from idle import cpu_seconds
-
+from harness.machine import busy_seconds, cpu_seconds, pinned
 from server import BIN_DIRS, BUILD, Server, run
 
 CLIENT = BUILD / "meson/host/bench/rocksdb-client"
-VALUE_BYTES = sys.argv[1] if sys.argv[1:] else 1000  # as in YCSB's records
 LOAD = 0.25  # of the capacity without preemption
-ROUNDS = 8
 SECONDS = 1.5  # for each server in each round
 TARGET = 3
 
 Samples = dict[str, list[float]]  # milliseconds, by kind of request
 
 
-def start(directory: Path, preempt: str) -> Server:
-    flags = ["--dir", directory / preempt, "--threads", 1, "--preempt", preempt]
-    return Server(BIN_DIRS["plain"] / "keyway-rocksdb", *flags, udp=False)
-
-
-def pin(server: Server, worker_core: int, other_core: int) -> None:
-    """Otherwise Linux wakes the card and the gateway on the core where a scan is running."""
-    for thread in Path(f"/proc/{server.pid}/task").iterdir():
-        is_worker = (thread / "comm").read_text().startswith("worker")
-        os.sched_setaffinity(int(thread.name), {worker_core if is_worker else other_core})
+def start(directory: Path, preempt: str, core: int) -> Server:
+    flags = ["--device", "soft", "--dir", directory / preempt, "--threads", 1, "--preempt", preempt]
+    return Server(BIN_DIRS["plain"] / "keyway-rocksdb", *flags, udp=False, prefix=pinned(core))
 
 
 def foreign_seconds(servers: list[Server], cores: list[int]) -> float:
     """Goes up by the time that the cores give to anything but this benchmark."""
-    rows = {name: row for name, *row in map(str.split, Path("/proc/stat").read_text().splitlines())}
-    idle = sum(int(ticks) for core in cores for ticks in rows[f"cpu{core}"][3:5])
-    clients = resource.getrusage(resource.RUSAGE_CHILDREN)
-    own = sum(cpu_seconds(server.pid) for server in servers) + time.process_time()
-    own += clients.ru_utime + clients.ru_stime
-    return len(cores) * time.monotonic() - idle / os.sysconf("SC_CLK_TCK") - own
+    own = sum(cpu_seconds(server.pid) for server in servers) + sum(os.times()[:4])
+    return busy_seconds(cores) - own
 
 
-def drive(server: Server, *arguments: float) -> Samples:
-    result = run(CLIENT, server.port, VALUE_BYTES, *arguments)
+def drive(server: Server, value_size: int, *arguments: float) -> Samples:
+    result = run(CLIENT, server.port, value_size, *arguments)
     if result.returncode:
         sys.exit(result.stderr)
     samples: Samples = {"get": [], "scan": []}
@@ -60,9 +44,9 @@ def drive(server: Server, *arguments: float) -> Samples:
     return samples
 
 
-def capacity(server: Server) -> float:
-    drive(server, 0, 1, 0)  # fills the block cache
-    return sum(map(len, drive(server, 0, SECONDS, 0).values())) / SECONDS
+def capacity(server: Server, value_size: int) -> float:
+    drive(server, value_size, 0, 1, 0)  # fills the block cache
+    return sum(map(len, drive(server, value_size, 0, SECONDS, 0).values())) / SECONDS
 
 
 def p99(times: list[float]) -> float:
@@ -70,6 +54,12 @@ def p99(times: list[float]) -> float:
 
 
 def main() -> int:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--value-size", type=int, default=1000, help="the default is YCSB's")
+    parser.add_argument("--rounds", type=int, default=8)
+    args = parser.parse_args()
+    if min(args.value_size, args.rounds) < 1:
+        parser.error("--value-size and --rounds must be above 0")
     cores = sorted(os.sched_getaffinity(0))[:2]
     if len(cores) < 2:
         sys.exit("this benchmark needs two cores")
@@ -77,28 +67,28 @@ def main() -> int:
         servers = {}
         for preempt in ("off", "on"):
             # The restart moves the keys from the log into tables.
-            with start(Path(temporary), preempt) as server:
-                drive(server)
-            servers[preempt] = stack.enter_context(start(Path(temporary), preempt))
-            with servers[preempt].connect() as connection:
-                connection.sendall(b"PING\r\n")
-                connection.recv(16)  # by now it has all its threads
-            pin(servers[preempt], cores[1], cores[0])
+            with start(Path(temporary), preempt, cores[1]) as server:
+                drive(server, args.value_size)
+            servers[preempt] = stack.enter_context(start(Path(temporary), preempt, cores[1]))
         os.sched_setaffinity(0, cores[:1])
 
         started, foreign = time.monotonic(), foreign_seconds([*servers.values()], cores)
-        capacities = {preempt: capacity(server) for preempt, server in servers.items()}
+        capacities = {
+            preempt: capacity(server, args.value_size) for preempt, server in servers.items()
+        }
         rate = LOAD * capacities["off"]
 
         pooled: dict[str, Samples] = {preempt: {"get": [], "scan": []} for preempt in servers}
-        for seed in range(ROUNDS):
+        for seed in range(args.rounds):
             for preempt in sorted(servers, reverse=bool(seed % 2)):
-                for kind, times in drive(servers[preempt], rate, SECONDS, seed).items():
+                for kind, times in drive(
+                    servers[preempt], args.value_size, rate, SECONDS, seed
+                ).items():
                     pooled[preempt][kind] += times
         foreign = foreign_seconds([*servers.values()], cores) - foreign
         foreign_share = max(0, foreign) / (time.monotonic() - started) / len(cores)
 
-    print(f"{rate:.0f} requests a second, open loop, on sim; wall-clock milliseconds")
+    print(f"{rate:.0f} requests a second, open loop, on soft; wall-clock milliseconds")
     print("preempt  capacity/s    GETs  GET p50  GET p99  scans  scan p50")
     for preempt, samples in pooled.items():
         gets, scans = samples["get"], samples["scan"]

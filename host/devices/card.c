@@ -2,27 +2,26 @@
 
 #include <pthread.h>
 #include <stdlib.h>
-#include <sys/eventfd.h>
 #include <unistd.h>
 
+#include "base/handover.h"
 #include "devices/card_inspection.h"
 #include "devices/image.h"
 #include "devices/link.h"
-#include "devices/snapshot.h"
-#include "net/crc32c.h"
+#include "devices/setup.h"
 
 // A poll takes at least one of the card's cycles, and a reset takes about one for each tag.
 #define READY_POLLS (1U << 20)
-#define PAGE_BYTES 4096U
+#define INTERRUPT "interrupt"
 #define MAX_RINGS (1U << KW_ABI_RING_DOORBELL_RING_BITS)
-
-enum { SLOTS, SLOW_SLOTS, RINGS, TX_RINGS, TX_STATUS, SNAPSHOTS, AREAS };
 
 struct card {
     struct kw_device device;
     struct kw_device_ops ops;
     struct kw_platform *platform;
     unsigned rules;
+    struct kw_device_config config; // an heir loads these two later
+    struct kw_image image;
     bool enabled;
     int interrupts[MAX_RINGS];
     pthread_mutex_t counter_lock; // the latch and counter_select serve one reader at a time
@@ -45,6 +44,10 @@ static void set(struct card *card, uint32_t offset, uint32_t value) {
 }
 
 // ---- Bring-up ----
+
+static bool is_inherited(const struct card *card) {
+    return kw_is_heir(card->platform->handover);
+}
 
 bool kw_card_identify(struct kw_platform *platform, struct kw_error *error) {
     uint32_t identity = kw_platform_read(platform, KW_REG_IDENTITY);
@@ -70,29 +73,12 @@ static bool is_power_of_two(unsigned value) {
     return value != 0 && (value & (value - 1)) == 0;
 }
 
-static void set_geometry(struct kw_device *device, uint32_t units_word, uint32_t tags_word,
-                         uint32_t partitions_word, uint32_t buffers_word) {
-    struct kw_reg_units units = kw_reg_units_unpack(units_word);
-    struct kw_reg_tags tags = kw_reg_tags_unpack(tags_word);
-    struct kw_reg_buffers buffers = kw_reg_buffers_unpack(buffers_word);
-    device->slow_ring = units.workers;
-    device->classes = units.classes;
-    device->partitions = kw_reg_partitions_unpack(partitions_word).value;
-    device->wire_tags = tags.wire_tags;
-    device->host_tags = tags.host_tags;
-    device->slow_slots = buffers.slow_slots;
-    device->tx_cells = buffers.tx_cells;
-    device->ring_entries = 1;
-    while (device->ring_entries < device->wire_tags + device->host_tags)
-        device->ring_entries *= 2;
-}
-
 static bool read_geometry(struct card *card, struct kw_error *error) {
     struct kw_device *device = &card->device;
     uint32_t units = get(card, KW_REG_UNITS);
     card->rules = kw_reg_units_unpack(units).rules;
-    set_geometry(device, units, get(card, KW_REG_TAGS), get(card, KW_REG_PARTITIONS),
-                 get(card, KW_REG_BUFFERS));
+    kw_device_set_geometry(device, units, get(card, KW_REG_TAGS), get(card, KW_REG_PARTITIONS),
+                           get(card, KW_REG_BUFFERS));
     if (device->classes > KW_MAX_CLASSES)
         return kw_error_set(error, "the card reports %u classes, but a doorbell can name only %u",
                             device->classes, KW_MAX_CLASSES);
@@ -102,17 +88,6 @@ static bool read_geometry(struct card *card, struct kw_error *error) {
                             "the card reports %u partitions, %u slow slots and %u transmit cells, "
                             "but each must be a power of two",
                             device->partitions, device->slow_slots, device->tx_cells);
-    return true;
-}
-
-static bool check_config(const struct card *card, const struct kw_device_config *config,
-                         struct kw_error *error) {
-    if (config->workers < 1 || config->workers > card->device.slow_ring)
-        return kw_error_set(error, "the card takes 1 to %u workers, not %u", card->device.slow_ring,
-                            config->workers);
-    if (config->depth < 1 || config->depth > KW_ABI_MAX_DEPTH)
-        return kw_error_set(error, "the card takes a depth of 1 to %u, not %u", KW_ABI_MAX_DEPTH,
-                            config->depth);
     return true;
 }
 
@@ -136,122 +111,101 @@ bool kw_card_restart(struct kw_platform *platform, struct kw_error *error) {
     return kw_error_remedy(error, "load it again: " KW_PROGRAM_CARD);
 }
 
-// Returns their total.
-static size_t size_areas(const struct kw_device *device, struct kw_area areas[AREAS]) {
-    size_t rings = device->slow_ring + 1, total = 0;
-    const size_t sizes[AREAS] = {
-        [SLOTS] = (size_t)device->wire_tags * KW_ABI_SLOT_BYTES,
-        [SLOW_SLOTS] = (size_t)device->slow_slots * KW_ABI_SLOT_BYTES,
-        [RINGS] = rings * device->ring_entries * KW_ABI_RING_ENTRY_BYTES,
-        [TX_RINGS] = rings * device->tx_cells * KW_ABI_CELL_BYTES,
-        [TX_STATUS] = rings * KW_ABI_CELL_BYTES,
-        [SNAPSHOTS] = 2 * kw_snapshot_bytes(device),
-    };
-    for (unsigned i = 0; i < AREAS; i++) {
-        areas[i] = (struct kw_area){.size = (sizes[i] + PAGE_BYTES - 1) / PAGE_BYTES * PAGE_BYTES};
-        total += areas[i].size;
-    }
-    return total;
-}
-
 size_t kw_card_default_memory(void) {
     struct kw_device device = {0};
-    struct kw_area areas[AREAS];
-    set_geometry(&device, KW_REG_UNITS_RESET, KW_REG_TAGS_RESET, KW_REG_PARTITIONS_RESET,
-                 KW_REG_BUFFERS_RESET);
-    return size_areas(&device, areas);
+    struct kw_area areas[KW_AREAS];
+    kw_device_set_default_geometry(&device);
+    return kw_device_size_areas(&device, areas);
 }
 
 static uint8_t *give_area(struct card *card, struct kw_area area, uint32_t low, uint32_t high) {
-    set(card, low, (uint32_t)area.bus_address);
-    set(card, high, (uint32_t)(area.bus_address >> 32));
+    if (!is_inherited(card)) {
+        set(card, low, (uint32_t)area.bus_address);
+        set(card, high, (uint32_t)(area.bus_address >> 32));
+    }
     return area.memory;
 }
 
 static bool add_areas(struct card *card, struct kw_error *error) {
     struct kw_device *device = &card->device;
-    struct kw_area areas[AREAS];
-    size_areas(device, areas);
-    if (!card->platform->ops->start_dma(card->platform, areas, AREAS, error))
+    struct kw_area areas[KW_AREAS];
+    kw_device_size_areas(device, areas);
+    if (!card->platform->ops->start_dma(card->platform, areas, KW_AREAS, error))
         return false;
-    device->slots = give_area(card, areas[SLOTS], KW_REG_SLOTS_LOW, KW_REG_SLOTS_HIGH);
+    device->slots = give_area(card, areas[KW_AREA_SLOTS], KW_REG_SLOTS_LOW, KW_REG_SLOTS_HIGH);
     device->slow_slot_memory =
-        give_area(card, areas[SLOW_SLOTS], KW_REG_SLOW_SLOTS_LOW, KW_REG_SLOW_SLOTS_HIGH);
-    device->rings = give_area(card, areas[RINGS], KW_REG_RINGS_LOW, KW_REG_RINGS_HIGH);
-    device->tx_rings = give_area(card, areas[TX_RINGS], KW_REG_TX_RINGS_LOW, KW_REG_TX_RINGS_HIGH);
+        give_area(card, areas[KW_AREA_SLOW_SLOTS], KW_REG_SLOW_SLOTS_LOW, KW_REG_SLOW_SLOTS_HIGH);
+    device->rings = give_area(card, areas[KW_AREA_RINGS], KW_REG_RINGS_LOW, KW_REG_RINGS_HIGH);
+    device->tx_rings =
+        give_area(card, areas[KW_AREA_TX_RINGS], KW_REG_TX_RINGS_LOW, KW_REG_TX_RINGS_HIGH);
     device->tx_status =
-        give_area(card, areas[TX_STATUS], KW_REG_TX_STATUS_LOW, KW_REG_TX_STATUS_HIGH);
+        give_area(card, areas[KW_AREA_TX_STATUS], KW_REG_TX_STATUS_LOW, KW_REG_TX_STATUS_HIGH);
     device->snapshots =
-        give_area(card, areas[SNAPSHOTS], KW_REG_SNAPSHOTS_LOW, KW_REG_SNAPSHOTS_HIGH);
+        give_area(card, areas[KW_AREA_SNAPSHOTS], KW_REG_SNAPSHOTS_LOW, KW_REG_SNAPSHOTS_HIGH);
     return true;
 }
 
-static bool add_interrupts(struct card *card, unsigned workers, struct kw_error *error) {
-    unsigned slow_ring = card->device.slow_ring;
-    for (unsigned ring = 0; ring <= slow_ring; ring++) {
-        if (ring >= workers && ring != slow_ring)
-            continue;
-        card->interrupts[ring] = eventfd(0, EFD_NONBLOCK | EFD_CLOEXEC);
-        if (card->interrupts[ring] < 0)
-            return kw_error_errno(error, "cannot make an eventfd for ring %u", ring);
-    }
-    return card->platform->ops->route_interrupts(card->platform, card->interrupts, slow_ring + 1,
-                                                 error);
+static bool inherit_interrupts(struct card *card, unsigned workers, struct kw_error *error) {
+    struct kw_handover *handover = card->platform->handover;
+    for (unsigned ring = 0; ring < workers; ring++)
+        card->interrupts[ring] = kw_inherit(handover, INTERRUPT);
+    card->interrupts[card->device.slow_ring] = kw_inherit(handover, INTERRUPT);
+    return card->interrupts[card->device.slow_ring] >= 0 ||
+           kw_error_set(error, "it has %u workers, and the server has fewer", workers);
 }
 
-void kw_card_mac(const struct kw_device_config *config, uint8_t mac[6]) {
-    static const uint8_t none[sizeof config->mac];
-    memcpy(mac, config->mac, sizeof none);
-    if (memcmp(mac, none, sizeof none) != 0)
-        return;
-    // Locally administered, and the same at each start, so that neighbours' caches stay right.
-    uint32_t hash = kw_crc32c(&config->ipv4, sizeof config->ipv4) ^
-                    kw_crc32c(&config->ipv6, sizeof config->ipv6);
-    mac[0] = 0x02;
-    mac[1] = 'K';
-    memcpy(&mac[2], &hash, sizeof hash);
+static bool add_interrupts(struct card *card, unsigned workers, struct kw_error *error) {
+    struct kw_platform *platform = card->platform;
+    unsigned rings = card->device.slow_ring + 1;
+    bool added =
+        is_inherited(card)
+            ? inherit_interrupts(card, workers, error)
+            : kw_device_open_interrupts(&card->device, workers, error) &&
+                  platform->ops->route_interrupts(platform, card->interrupts, rings, error);
+    for (unsigned ring = 0; added && ring < rings; ring++)
+        if (card->interrupts[ring] >= 0)
+            kw_keep(platform->handover, INTERRUPT, card->interrupts[ring]);
+    return added;
+}
+
+// A card with no address claims no frame.
+static void divert(struct kw_device *device, bool on) {
+    const struct kw_device_config *config = &card_of(device)->config;
+    struct kw_reg_families families = {
+        .ipv4 = !on && config->ipv4.s_addr != INADDR_ANY,
+        .ipv6 = !on && !IN6_IS_ADDR_UNSPECIFIED(&config->ipv6),
+    };
+    set(card_of(device), KW_REG_FAMILIES, kw_reg_families_pack(families));
 }
 
 static void set_addresses(struct card *card, const struct kw_device_config *config) {
     uint32_t mac[2] = {0};
-    kw_card_mac(config, card->device.mac);
     memcpy(mac, card->device.mac, sizeof card->device.mac);
     set(card, KW_REG_MAC_LOW, mac[0]);
     set(card, KW_REG_MAC_HIGH, mac[1]);
     set(card, KW_REG_IPV4, config->ipv4.s_addr);
     for (uint32_t i = 0; i < sizeof config->ipv6 / sizeof(uint32_t); i++)
         set(card, KW_REG_IPV6 + i * sizeof(uint32_t), config->ipv6.s6_addr32[i]);
-    struct kw_reg_families families = {
-        .ipv4 = config->ipv4.s_addr != INADDR_ANY,
-        .ipv6 = !IN6_IS_ADDR_UNSPECIFIED(&config->ipv6),
-    };
-    set(card, KW_REG_FAMILIES, kw_reg_families_pack(families));
 }
 
-static void load_classes(struct card *card, const struct kw_image *image) {
+static void set_class(struct kw_device *device, struct kw_reg_set_class command) {
+    set(card_of(device), KW_REG_SET_CLASS, kw_reg_set_class_pack(command));
+}
+
+static void load_classes(struct card *card) {
     struct kw_device *device = &card->device;
-    device->firmware_classes = image->classes;
     for (unsigned i = 0; i < device->classes; i++)
-        device->class_settings[i] =
-            kw_image_class(image, i < image->classes ? i : image->classes - 1);
-    for (unsigned i = 0; i < device->classes; i++) {
-        struct kw_reg_set_class command = {
-            .weight = kw_class_weight(device->class_settings, device->classes, i),
-            .class_id = (uint8_t)i,
-            .requeue_head = device->class_settings[i].requeue_head,
-        };
-        set(card, KW_REG_SET_CLASS, kw_reg_set_class_pack(command));
-    }
+        set_class(device, kw_class_command(device->class_settings, device->classes, i));
 }
 
-static void load_rules(struct card *card, const struct kw_image *image, uint16_t udp_port) {
-    for (unsigned i = 0; i < image->rules; i++) {
-        struct kw_abi_rule rule = kw_image_rule(image, i);
-        if (rule.service_port) {
-            if (udp_port == 0)
-                continue;
-            rule.port = udp_port;
-        }
+// After a restart, there is no need to write what that has left.
+static void load_rules(struct card *card, bool restarted) {
+    for (unsigned i = 0; i < card->rules; i++) {
+        struct kw_abi_rule rule = {0};
+        if (i < card->image.rules)
+            rule = kw_image_rule_on_port(&card->image, i, card->config.udp_port);
+        if (!rule.valid && restarted)
+            continue;
         uint64_t words[KW_ABI_RULE_BYTES / sizeof(uint64_t)];
         kw_abi_rule_pack(words, rule);
         for (size_t word = 0; word < sizeof words / sizeof *words; word++) {
@@ -276,35 +230,53 @@ static void set_worker(struct kw_device *device, unsigned worker, bool active) {
     set(card_of(device), KW_REG_SET_WORKER, kw_reg_set_worker_pack(command));
 }
 
-static void set_workers(struct card *card, const struct kw_device_config *config) {
+static void load_policy(struct card *card, enum kw_abi_policy policy) {
+    set(card, KW_REG_POLICY, kw_reg_policy_pack((struct kw_reg_policy){(uint8_t)policy}));
+}
+
+static void set_workers(struct card *card, bool restarted) {
+    const struct kw_device_config *config = &card->config;
     for (unsigned partition = 0; partition < card->device.partitions; partition++) {
         unsigned home = kw_first_home(partition, config->workers);
-        if (home != 0) // as the restart left it
+        if (home != 0 || !restarted)
             set_home(&card->device, partition, home);
     }
-    set(card, KW_REG_POLICY, kw_reg_policy_pack((struct kw_reg_policy){(uint8_t)config->policy}));
+    load_policy(card, config->policy);
     set_depth(&card->device, config->depth);
     for (unsigned worker = 0; worker < config->workers; worker++)
         set_worker(&card->device, worker, true);
 }
 
+static void load_settings(struct card *card, bool restarted) {
+    set_addresses(card, &card->config);
+    load_classes(card);
+    load_rules(card, restarted);
+    set_workers(card, restarted);
+    divert(&card->device, false);
+    card->enabled = true;
+}
+
+static void take_over(struct kw_device *device) {
+    load_settings(card_of(device), false);
+}
+
 static bool bring_up(struct card *card, const struct kw_device_config *config,
                      struct kw_error *error) {
-    struct kw_image image;
+    card->config = *config;
     if (!kw_card_identify(card->platform, error) || !read_geometry(card, error) ||
-        !check_config(card, config, error) ||
-        !kw_image_parse(&image, config->firmware, config->firmware_size, card->device.classes,
+        !kw_device_check_config(&card->device, config, error) ||
+        !kw_image_parse(&card->image, config->firmware, config->firmware_size, card->device.classes,
                         card->rules, error) ||
-        !kw_card_restart(card->platform, error) || !add_areas(card, error) ||
-        !add_interrupts(card, config->workers, error))
+        !(is_inherited(card) || kw_card_restart(card->platform, error)) ||
+        !add_areas(card, error) || !add_interrupts(card, config->workers, error))
         return false;
-    set_addresses(card, config);
-    load_classes(card, &image);
-    load_rules(card, &image, config->udp_port);
-    set_workers(card, config);
+    kw_card_mac(config, card->device.mac);
+    kw_device_set_classes(&card->device, &card->image);
+    if (is_inherited(card))
+        return true;
+    load_settings(card, true);
     if (card->platform->has_link)
         kw_link_set(card->platform, config->rs_fec, KW_ABI_LOOPBACK_NONE);
-    card->enabled = true;
     set(card, KW_REG_CONTROL, kw_reg_control_pack((struct kw_reg_control){.enable = true}));
     // Writes are posted: only a read shows that the card has taken them.
     if (!kw_reg_control_unpack(get(card, KW_REG_CONTROL)).enable)
@@ -325,16 +297,22 @@ static void ring_doorbell(struct kw_device *device, uint64_t doorbell) {
     platform->ops->write64(platform, KW_ABI_RING_DOORBELL_OFFSET, doorbell);
 }
 
-static void read_counters(struct kw_device *device, uint64_t counters[KW_ABI_COUNTER_ID_COUNT]) {
+static void read_some_counters(struct kw_device *device, uint64_t wanted,
+                               uint64_t counters[KW_ABI_COUNTER_ID_COUNT]) {
     struct card *card = card_of(device);
     pthread_mutex_lock(&card->counter_lock);
-    for (unsigned id = 0; id < KW_ABI_COUNTER_ID_COUNT; id++) {
-        struct kw_reg_counter_select select = {.id = (uint8_t)id, .latch = id == 0};
+    for (uint64_t left = wanted; left; left &= left - 1) {
+        unsigned id = (unsigned)__builtin_ctzll(left);
+        struct kw_reg_counter_select select = {.id = (uint8_t)id, .latch = left == wanted};
         set(card, KW_REG_COUNTER_SELECT, kw_reg_counter_select_pack(select));
         counters[id] = get(card, KW_REG_COUNTER_LOW);
         counters[id] |= (uint64_t)get(card, KW_REG_COUNTER_HIGH) << 32;
     }
     pthread_mutex_unlock(&card->counter_lock);
+}
+
+static void read_counters(struct kw_device *device, uint64_t counters[KW_ABI_COUNTER_ID_COUNT]) {
+    read_some_counters(device, (UINT64_C(1) << KW_ABI_COUNTER_ID_COUNT) - 1, counters);
 }
 
 static void take_snapshot(struct kw_device *device, uint32_t number) {
@@ -343,6 +321,11 @@ static void take_snapshot(struct kw_device *device, uint32_t number) {
 
 static void synchronise(struct kw_device *device) {
     get(card_of(device), KW_REG_STATUS);
+}
+
+static void set_policy(struct kw_device *device, enum kw_abi_policy policy) {
+    load_policy(card_of(device), policy);
+    synchronise(device);
 }
 
 static enum kw_offer offer(struct kw_device *device, const struct kw_datagram_route *route,
@@ -370,12 +353,17 @@ static void link_stats(struct kw_device *device,
     kw_link_stats(card_of(device)->platform, visit, arg);
 }
 
+static int numa_node(struct kw_device *device) {
+    struct kw_platform *platform = card_of(device)->platform;
+    return platform->ops->numa_node(platform);
+}
+
 static void close_card(struct kw_device *device) {
     struct card *card = card_of(device);
     struct kw_platform *platform = card->platform;
     // The restart ends all DMA. Should it fail, closing still keeps the card out of our memory.
     struct kw_error ignored;
-    if (card->enabled)
+    if (card->enabled && kw_is_owner(platform->handover))
         kw_card_restart(platform, &ignored);
     platform->ops->close(platform);
     for (unsigned ring = 0; ring < MAX_RINGS; ring++) {
@@ -399,16 +387,22 @@ struct kw_device *kw_card_open(struct kw_platform *platform, const struct kw_dev
         .tag_doorbell = tag_doorbell,
         .ring_doorbell = ring_doorbell,
         .read_counters = read_counters,
+        .read_some_counters = read_some_counters,
         .offer = platform->loopback ? offer : NULL,
         .unwrap = platform->loopback ? unwrap : NULL,
         .set_depth = set_depth,
         .set_home = set_home,
         .set_worker = set_worker,
+        .set_class = set_class,
+        .set_policy = set_policy,
         .take_snapshot = take_snapshot,
+        .divert = platform->loopback ? NULL : divert,
+        .take_over = platform->handover ? take_over : NULL,
         .synchronise = synchronise,
         .await_link = platform->has_link ? await_link : NULL,
         .link_is_up = platform->has_link ? link_is_up : NULL,
         .link_stats = platform->has_link ? link_stats : NULL,
+        .numa_node = platform->ops->numa_node ? numa_node : NULL,
         .close = close_card,
     };
     kw_card_add_inspection(&card->ops);

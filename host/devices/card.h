@@ -2,6 +2,7 @@
 #pragma once
 
 #include "devices/platform.h"
+#include "devices/setup.h"
 
 #ifdef __cplusplus
 extern "C" {
@@ -25,9 +26,6 @@ struct kw_device *kw_card_open(struct kw_platform *platform, const struct kw_dev
 
 // The platform under a device that kw_card_open gave.
 struct kw_platform *kw_card_platform(struct kw_device *device);
-
-// The MAC address that a card with this configuration answers to.
-void kw_card_mac(const struct kw_device_config *config, uint8_t mac[6]);
 
 #ifdef __cplusplus
 }

@@ -7,6 +7,7 @@
 #include <stdint.h>
 #include <sys/socket.h>
 
+#include "base/engine.h"
 #include "base/error.h"
 #include "devices/inspection.h"
 #include "kw_abi.h"
@@ -16,6 +17,8 @@ extern "C" {
 #endif
 
 #define KW_MAX_CLASSES (1U << KW_ABI_TAG_DOORBELL_CLASS_ID_BITS)
+
+struct kw_handover;
 
 struct kw_device_config {
     const char *kind; // what --device named
@@ -29,6 +32,9 @@ struct kw_device_config {
     const char *pci; // on vfio: the card's address, or null for the only card
     bool rs_fec;     // on vfio: the link uses RS-FEC
 
+    const char *eal;       // on dpdk: the EAL's arguments, with spaces between, or null
+    const char *dpdk_port; // on dpdk: the port's name or number, or null for the only port
+
     // On sim: the interface that carries whole frames, or null for the loopback wire.
     const char *wire;
     // Except on the loopback wire: the card's addresses, all zero for none. The TAP has the same.
@@ -39,6 +45,8 @@ struct kw_device_config {
 
     const char *trace;    // a waveform file, or null
     uint64_t pcie_jitter; // seeds the simulated link's delays, stalls and reordering; 0 for none
+
+    struct kw_handover *handover; // null in a program that is never upgraded
 };
 
 // Where a datagram came from, and so where its replies go.
@@ -46,6 +54,7 @@ struct kw_datagram_route {
     int socket;
     struct sockaddr_in6 peer; // holds a sockaddr_in for IPv4
     struct in6_addr local;    // the address that it was sent to; IPv4 in the first four bytes
+    uint32_t bound; // not 0 if the socket has that address, and so replies from it unasked
 };
 
 struct kw_datagram {
@@ -68,6 +77,9 @@ struct kw_device_ops {
     void (*ring_doorbell)(struct kw_device *device, uint64_t doorbell);
     // Any thread. The counters are from one instant, after every doorbell rung before the call.
     void (*read_counters)(struct kw_device *device, uint64_t counters[KW_ABI_COUNTER_ID_COUNT]);
+    // The same for the counters whose bits are set. Null where reading them all is as quick.
+    void (*read_some_counters)(struct kw_device *device, uint64_t wanted,
+                               uint64_t counters[KW_ABI_COUNTER_ID_COUNT]);
     // Puts a datagram from a kernel socket on the loopback wire, which sends its replies by the
     // same route, so the socket must stay open until the device closes. Null on other wires.
     // Only one thread may call it.
@@ -77,13 +89,25 @@ struct kw_device_ops {
     // frame is not one. Null on other wires. Any thread may call it.
     bool (*unwrap)(struct kw_device *device, const uint8_t *frame, size_t size,
                    struct kw_datagram *datagram);
+    // Takes back a ring's `arm`, from its reader's thread. Null on a card.
+    void (*disarm)(struct kw_device *device, unsigned ring);
     // Settings that may change under traffic. Each is a posted write, from any thread.
     void (*set_depth)(struct kw_device *device, unsigned depth);
     void (*set_home)(struct kw_device *device, unsigned partition, unsigned worker);
     // Only a worker that was active when the device opened may be made active again.
     void (*set_worker)(struct kw_device *device, unsigned worker, bool active);
+    void (*set_class)(struct kw_device *device, struct kw_reg_set_class command);
+    // Only with no tag in use and the engines held. The device has taken it on return.
+    void (*set_policy)(struct kw_device *device, enum kw_abi_policy policy);
     // Starts a snapshot of the partitions' counts; see devices/snapshot.h.
     void (*take_snapshot)(struct kw_device *device, uint32_t number);
+    // While it is on, the wire claims no frame, so datagrams reach Linux's sockets by the slow
+    // path. Null on the loopback wire.
+    void (*divert)(struct kw_device *device, bool on);
+    // Null unless the device goes on running through an upgrade. An heir then opens it without
+    // changing it, and calls this, with no tag in use, to load its own settings and end the
+    // diversion.
+    void (*take_over)(struct kw_device *device);
     // Returns once the device has taken every earlier setting and doorbell, and the host can see
     // all that the device wrote before that. It takes one PCIe round trip. Any thread.
     void (*synchronise)(struct kw_device *device);
@@ -102,16 +126,23 @@ struct kw_device_ops {
     bool (*link_is_up)(struct kw_device *device);
     void (*link_stats)(struct kw_device *device,
                        void (*visit)(void *arg, const char *name, uint64_t value), void *arg);
+    // The NUMA node that a card is on, or -1. Null for other devices.
+    int (*numa_node)(struct kw_device *device);
     void (*close)(struct kw_device *device);
 };
 
 struct kw_device {
     const struct kw_device_ops *ops;
+    // A software device schedules only while this is polled. Null for a card.
+    struct kw_engine *engine;
+    const char *cannot_hand_over; // why it allows no live upgrade, or null
 
     unsigned partitions, classes, wire_tags, host_tags;
     unsigned slow_ring; // the slow ring's number, and one more than the highest worker's
     unsigned ring_entries, slow_slots, tx_cells;
     uint8_t mac[6];
+    // In slots and transmit rings, a kw_datagram_route stands in place of a frame's headers.
+    bool has_routes;
     // The firmware's classes. The device's other classes are set up as the last of these.
     unsigned firmware_classes;
     struct kw_abi_image_class class_settings[KW_MAX_CLASSES];
@@ -134,6 +165,13 @@ static inline uint16_t kw_class_weight(const struct kw_abi_image_class *classes,
         tightest = classes[i].slo_ns < tightest ? classes[i].slo_ns : tightest;
     // Rounded up, since a class of weight 0 could starve.
     return (uint16_t)((max_weight * tightest + slo - 1) / slo);
+}
+
+static inline struct kw_reg_set_class kw_class_command(const struct kw_abi_image_class *classes,
+                                                       unsigned count, unsigned class_id) {
+    struct kw_reg_set_class command = {kw_class_weight(classes, count, class_id), (uint8_t)class_id,
+                                       classes[class_id].requeue_head};
+    return command;
 }
 
 // Opens, resets, configures and enables a device. Null, with `error` set, on failure.

@@ -15,6 +15,16 @@ struct kw_abi_rule kw_image_rule(const struct kw_image *image, unsigned index) {
     return kw_abi_rule_unpack(words);
 }
 
+struct kw_abi_rule kw_image_rule_on_port(const struct kw_image *image, unsigned index,
+                                         uint16_t udp_port) {
+    struct kw_abi_rule rule = kw_image_rule(image, index);
+    if (rule.service_port) {
+        rule.port = udp_port;
+        rule.valid = rule.valid && udp_port != 0;
+    }
+    return rule;
+}
+
 static bool check_tables(const struct kw_image *image, struct kw_error *error) {
     if (image->classes == 0)
         return kw_error_set(error, "the firmware image has no class");

@@ -19,6 +19,9 @@ bool kw_image_parse(struct kw_image *image, const void *data, size_t size, unsig
 
 struct kw_abi_image_class kw_image_class(const struct kw_image *image, unsigned index);
 struct kw_abi_rule kw_image_rule(const struct kw_image *image, unsigned index);
+// The rule as a server on that UDP port loads it. With port 0, a service rule is not valid.
+struct kw_abi_rule kw_image_rule_on_port(const struct kw_image *image, unsigned index,
+                                         uint16_t udp_port);
 
 #ifdef __cplusplus
 }

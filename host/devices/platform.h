@@ -27,6 +27,8 @@ struct kw_platform_ops {
     bool (*route_interrupts)(struct kw_platform *platform, const int *eventfds, unsigned count,
                              struct kw_error *error);
     void (*close)(struct kw_platform *platform);
+    // The card's NUMA node, or -1. May be null.
+    int (*numa_node)(struct kw_platform *platform);
 };
 
 // A wire that carries the datagrams of kernel sockets. See `offer` and `unwrap` in kw_device_ops.
@@ -40,6 +42,8 @@ struct kw_platform {
     const struct kw_platform_ops *ops;
     const struct kw_loopback_ops *loopback; // null on any other wire
     bool has_link; // the core is in a whole card, with the registers of hw/regs/card.rdl
+    // Null unless a live upgrade passes the card on. An heir gets its memory as it is.
+    struct kw_handover *handover;
 };
 
 static inline uint32_t kw_platform_read(struct kw_platform *platform, uint32_t offset) {

@@ -111,6 +111,12 @@ static inline void kw_ring_arm(const struct kw_ring *ring) {
     kw_ring_doorbell(ring->device, KW_ABI_RING_OP_ARM, ring->number, ring->consumed);
 }
 
+// Spares a software device the interrupt of a reader that has woken for another reason.
+static inline void kw_ring_disarm(const struct kw_ring *ring) {
+    if (ring->device->ops->disarm)
+        ring->device->ops->disarm(ring->device, ring->number);
+}
+
 // The non-blocking eventfd that the interrupt makes readable. Its reader clears it.
 static inline int kw_ring_interrupt(const struct kw_ring *ring) {
     return ring->device->interrupts[ring->number];
@@ -184,10 +190,51 @@ static inline bool kw_tx_append(struct kw_tx_ring *ring, struct kw_abi_tx_header
     return true;
 }
 
+// Whether the card has read every frame that was appended.
+static inline bool kw_tx_is_empty(const struct kw_tx_ring *ring) {
+    return kw_abi_tx_status_unpack(__atomic_load_n(ring->status, __ATOMIC_ACQUIRE)).consumed ==
+           ring->written;
+}
+
+// Where to build a frame in place. Null if there is no room, or it would wrap round the ring.
+static inline uint8_t *kw_tx_reserve(struct kw_tx_ring *ring, size_t frame_size) {
+    size_t first = ring->written & (ring->size - 1);
+    if (first + kw_tx_cells_for(frame_size) > ring->size || !kw_tx_has_room(ring, frame_size))
+        return NULL;
+    return ring->cells + first * KW_ABI_CELL_BYTES + KW_ABI_TX_HEADER_BYTES;
+}
+
+// Appends the reserved frame, under a packed transmit header.
+static inline void kw_tx_commit(struct kw_tx_ring *ring, uint64_t header) {
+    // A store that misses holds up all those behind it, so later frames' cells are fetched now.
+    const uint32_t cells_ahead = 12;
+    uint32_t mask = ring->size - 1, first = ring->written;
+    uint32_t end = first + kw_tx_cells_for(kw_abi_tx_header_unpack(header).length);
+    uint8_t *cells = ring->cells;
+    ring->written = (uint16_t)end;
+    memcpy(cells + (size_t)(first & mask) * KW_ABI_CELL_BYTES, &header, sizeof header);
+    for (uint32_t cell = first; cell < end; cell++)
+        __builtin_prefetch(cells + (size_t)((cell + cells_ahead) & mask) * KW_ABI_CELL_BYTES, 1);
+}
+
 // Tells the card of the frames appended since the last flush, if there are any.
 static inline void kw_tx_flush(struct kw_tx_ring *ring) {
     if (ring->rung == ring->written)
         return;
     ring->rung = ring->written;
     kw_ring_doorbell(ring->device, KW_ABI_RING_OP_TRANSMIT, ring->number, ring->written);
+}
+
+// ---- Going on from another process ----
+
+// The host's place in the two rings of one number.
+struct kw_ring_position {
+    uint32_t consumed, written;
+};
+
+static inline void kw_rings_go_on_from(struct kw_ring *ring, struct kw_tx_ring *tx,
+                                       struct kw_ring_position position) {
+    ring->consumed = position.consumed;
+    tx->written = tx->rung = (uint16_t)position.written;
+    tx->consumed = (uint16_t)(tx->written - tx->size); // so that the card's count is read first
 }

@@ -68,6 +68,7 @@ static bool serve_frame(struct session *session, const struct kw_input *input) {
     session->closed = frame->flags & KW_FRAME_CLOSE || request->transaction.refused;
     if (!request->transaction.refused) {
         __asan_poison_memory_region(input->data + frame->size, input->size - frame->size);
+        kw_stand_in_prefetch(request, session->digest % (KW_MAX_PREFETCH_STEPS + 1));
         kw_stand_in_run(request, server->app.handle);
         kw_request_clear_reply(request);
     }
@@ -98,6 +99,12 @@ static void receive(struct session *session, size_t size) {
 // `cuts` seeds the sizes of the reads. With 0 there is one read.
 static uint32_t serve_session(const uint8_t *data, size_t size, bool datagram, uint32_t cuts) {
     struct session session = {.data = data, .datagram = datagram};
+    const struct kw_app *app = &server->app;
+    if (!datagram && app->begin_connection &&
+        !app->begin_connection(app->context, session.state, "192.0.2.2:4711"))
+        return 0;
+    session.has_sequel = !datagram && app->speaks_first;
+    receive(&session, 0);
     size_t longest = cuts > 0 ? 1 + (size >> (1 + cuts % 7)) : 0;
     while (session.received < size) {
         size_t left = size - session.received;
@@ -105,8 +112,8 @@ static uint32_t serve_session(const uint8_t *data, size_t size, bool datagram, u
         size_t piece = longest > 0 ? 1 + cuts % longest : left;
         receive(&session, piece < left ? piece : left);
     }
-    if (!datagram && server->app.end_connection)
-        server->app.end_connection(server->app.context, session.state);
+    if (!datagram && app->end_connection)
+        app->end_connection(app->context, session.state);
     kw_request_free(&session.request);
     return session.digest;
 }

@@ -13,8 +13,7 @@ FUZZ_OPTIONS = -Db_sanitize=address,undefined -Db_lundef=false -Doptimization=1 
 .PHONY: fuzz fuzzers
 
 fuzzers: $(ABI) $(CORE_MODEL) $(HAVE_FUZZER)
-	@test -f $(FUZZ)/meson/build.ninja || CC=$(FUZZ_CC) meson setup $(FUZZ)/meson \
-		-Dgenerated=$(BUILD) $(FUZZ_OPTIONS) >$(BUILD)/meson.log || { cat $(BUILD)/meson.log; exit 1; }
+	@$(call meson_setup,$(FUZZ),$(FUZZ_OPTIONS),CC=$(FUZZ_CC))
 	@ninja -C $(FUZZ)/meson --quiet $(FUZZ_PROGRAMS)
 
 fuzz: fuzzers ## Fuzz each parser for FUZZ_SECONDS; choose some with FUZZ_TARGETS=text

@@ -7,6 +7,7 @@ libkeyway_fuzz = static_library(
         '../base/error.c',
         '../net/crc32c.c',
         '../runtime/config.c',
+        '../runtime/cpus.c',
         '../runtime/flags.c',
         '../runtime/request.c',
         '../runtime/transaction.c',

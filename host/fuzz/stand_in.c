@@ -42,6 +42,21 @@ void kw_stand_in_close(void) {
         the_server.app.finish(the_server.app.context);
 }
 
+void kw_stand_in_prefetch(struct kw_request *request, unsigned steps) {
+    const struct kw_app *app = &the_server.app;
+    if (!app->prefetch || request->claim.access == KW_ABI_ACCESS_NONE ||
+        kw_transaction_size(&request->transaction) > 0)
+        return;
+    const struct kw_frame before = request->frame;
+    const void *wanted[KW_MAX_PREFETCHES];
+    for (size_t named = 1; steps > 0 && named > 0; steps--) {
+        named = app->prefetch(app->context, request, wanted);
+        kw_require(named <= KW_MAX_PREFETCHES, "a prefetch step names no more than it may");
+    }
+    kw_require(memcmp(before.note, request->frame.note, sizeof before.note) == 0,
+               "a prefetch step leaves the note alone");
+}
+
 void kw_stand_in_run(struct kw_request *request,
                      void (*handle)(void *context, struct kw_request *request)) {
     for (unsigned runs = 0; !kw_request_run(request, &runner, handle); runs++)
@@ -92,12 +107,31 @@ void kw_stats(struct kw_server *server, void (*visit)(void *arg, const char *nam
     visit(arg, "curr_connections", 1);
 }
 
+int kw_inherited_file(struct kw_server *server) {
+    (void)server;
+    return -1;
+}
+
+void kw_keep_file(struct kw_server *server, int descriptor) {
+    (void)server, (void)descriptor;
+}
+
 void kw_fail(struct kw_server *server, const char *format, ...) {
     va_list arguments;
     va_start(arguments, format);
     fprintf(stderr, "%s: ", server->app.name);
     vfprintf(stderr, format, arguments);
     fputc('\n', stderr);
+    va_end(arguments);
+}
+
+// The line is made, so that the sanitizers see its arguments, but not printed.
+void kw_log(const struct kw_server *server, enum kw_log_level level, const char *format, ...) {
+    (void)server, (void)level;
+    char line[sizeof(struct kw_error)];
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(line, sizeof line, format, arguments);
     va_end(arguments);
 }
 

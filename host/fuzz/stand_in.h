@@ -7,6 +7,8 @@
 struct kw_server *kw_stand_in_open(const struct kw_app *app, const struct kw_config *config);
 void kw_stand_in_close(void);
 
+// Has the application take up to this many of its prefetch steps, as a worker may.
+void kw_stand_in_prefetch(struct kw_request *request, unsigned steps);
 // Runs a handler or a task until it no longer resubmits.
 void kw_stand_in_run(struct kw_request *request,
                      void (*handle)(void *context, struct kw_request *request));

@@ -27,11 +27,13 @@ enum kw_access {
 
 #define KW_STATE_BYTES 64
 #define KW_NOTE_BYTES 64
+#define KW_HINT_BYTES 32
 
 // The bytes of a connection or datagram that no earlier frame has consumed.
 struct kw_input {
     const uint8_t *data;
-    size_t size;   // 0 only after a frame that had KW_FRAME_MORE or consumed nothing
+    // 0 only after a frame that had KW_FRAME_MORE or consumed nothing, or with `speaks_first`.
+    size_t size;
     bool datagram; // no more bytes will come
     void *state;   // KW_STATE_BYTES for the framer; zero when the connection or datagram starts
 };
@@ -50,7 +52,9 @@ struct kw_frame {
     size_t size; // the handler sees this many bytes, from input.data
     // The input moves on by this many bytes. More than input.size discards bytes yet to come.
     size_t consume;
-    const void *key; // ignored for KW_NONE
+    // It chooses no lease for KW_NONE or KW_FRAME_BY_PARTITION. If it lies in the request or in the
+    // note, keywayctl may show it beside its partition.
+    const void *key;
     size_t key_size;
     enum kw_access access;
     unsigned class_id;
@@ -85,6 +89,9 @@ struct kw_datagram_format {
 
 // ---- The application ----
 
+#define KW_MAX_PREFETCH_STEPS 8
+#define KW_MAX_PREFETCHES 4 // in one step
+
 struct kw_app {
     const char *name;
     void *context;        // passed to each callback
@@ -112,13 +119,43 @@ struct kw_app {
     // Runs after the last request. May be null.
     void (*finish)(void *context);
     // Runs once for each connection, after its last handler and before `finish`, with the framer's
-    // state. It holds no lease, and no connection is served meanwhile. May be null.
+    // state. It holds no lease, and its gateway serves no connection meanwhile. With several
+    // gateways, several may run at once. May be null.
     void (*end_connection)(void *context, void *state);
 
     // True if a frame with a key has no effect that a client can see on keys that it does not name,
     // and its handler shares nothing with its connection's others. Only then does the runtime
     // accept `order key`, under which one connection's handlers for different keys run at once.
     bool allows_key_order;
+
+    // Hides cache misses. While a request waits behind others at its worker, this takes one step
+    // towards what its handler will touch: it reads what the last step named, names the next few
+    // addresses in `wanted`, and returns how many. The worker fetches many requests' addresses at
+    // once. Returning 0 ends the steps, of which there are at most KW_MAX_PREFETCH_STEPS, and the
+    // handler may run after any of them or before the first. A step may read the request's data,
+    // note and partition as under a read lease, and changes nothing but kw_request_hint. Requests
+    // with no lease, or with several, are left out. May be null.
+    size_t (*prefetch)(void *context, struct kw_request *request,
+                       const void *wanted[KW_MAX_PREFETCHES]);
+
+    // Runs once for each connection, before its first frame and as `end_connection` runs, with the
+    // framer's zeroed state. `peer` lasts for the call, and is like "192.0.2.1:4711", "[::1]:4711"
+    // or "unix". False closes the connection, with no `end_connection`. May be null.
+    bool (*begin_connection)(void *context, void *state, const char *peer);
+    // True if `frame` is to see each new connection at once, with no bytes. It may then give a
+    // frame that consumes nothing, whose reply is a greeting.
+    bool speaks_first;
+    // Runs with the note of a request or task whose handler has resubmitted but will not run again:
+    // its datagram was dropped, or the server is stopping. It holds no lease, may run on any
+    // thread, and comes before `end_connection` and `finish`. May be null.
+    void (*abandon)(void *context, void *note);
+
+    // Not 0 if a running server may hand over to a new program with the same name and this number.
+    // That gets each connection's state, the notes of requests that have not run yet, and the files
+    // given to kw_keep_file, so none may hold a pointer. Raise it when any of their layouts
+    // changes. A connection begins in one process and ends in another. Waiting tasks are not handed
+    // over.
+    unsigned upgrade_format;
 };
 
 // ---- Inside a handler ----
@@ -127,6 +164,10 @@ const uint8_t *kw_request_data(const struct kw_request *request);
 size_t kw_request_size(const struct kw_request *request);
 // The frame's note. Changes to it last through kw_resubmit.
 void *kw_request_note(struct kw_request *request);
+// KW_HINT_BYTES, aligned to 8, that `prefetch` leaves for its next step and for the handler. They
+// start as zero, and become zero again if a write runs in the partition before the handler, or the
+// request is resubmitted. So what they say of the partition is true when the handler starts.
+void *kw_request_hint(struct kw_request *request);
 // That of the frame's `key`, or without one the lowest among its added keys.
 unsigned kw_request_partition(const struct kw_request *request);
 // What init_worker returned for the worker that is running this request.
@@ -136,10 +177,18 @@ void *kw_request_worker_state(const struct kw_request *request);
 void kw_reply(struct kw_request *request, const void *data, size_t size);
 // Appends `size` bytes for the caller to fill at once. Null if memory ran out, as for kw_reply.
 void *kw_reply_space(struct kw_request *request, size_t size);
+// Appends what printf would print, of any length, with no terminator.
+void kw_reply_format(struct kw_request *request, const char *format, ...)
+    __attribute__((format(printf, 2, 3)));
 
 // Gives up this lease when the handler returns, and has the handler run again under another.
 // The reply so far is kept, and so is the request's place in its connection's order.
 void kw_resubmit(struct kw_request *request, unsigned partition, enum kw_access access);
+// The same, for a handler that finds its request longer than the framer could tell. It goes on in
+// another class, and KW_FRAME_SUSPENDABLE in `flags` makes it suspendable for good, unless it is a
+// task.
+void kw_resubmit_as(struct kw_request *request, unsigned partition, enum kw_access access,
+                    unsigned class_id, unsigned flags);
 
 // ---- Preemption ----
 //
@@ -160,7 +209,8 @@ void kw_preemptible_end(struct kw_request *request);
 // ---- Anywhere ----
 
 // True once the server is stopping. It waits for each handler that has started, suspended or not,
-// so a long one should look now and then, and return early.
+// so a long one should look now and then, and return early. So should a long `init`: if it then
+// returns true, nothing is served.
 bool kw_is_stopping(const struct kw_server *server);
 
 unsigned kw_worker_count(const struct kw_server *server);
@@ -179,6 +229,23 @@ void kw_stats(struct kw_server *server, void (*visit)(void *arg, const char *nam
 // Says why init or init_worker failed, in one line.
 void kw_fail(struct kw_server *server, const char *format, ...)
     __attribute__((format(printf, 2, 3)));
+
+enum kw_log_level { KW_LOG_ALWAYS, KW_LOG_FAULTS, KW_LOG_CONNECTIONS };
+
+// One line on stderr, after the application's name, if the verbosity is at least `level`.
+// It is cut at 511 bytes, and control characters become '?', so it may quote a client.
+void kw_log(const struct kw_server *server, enum kw_log_level level, const char *format, ...)
+    __attribute__((format(printf, 3, 4)));
+
+// ---- Live upgrades ----
+
+// In `init`: has a file, such as a memfd, go to the program that replaces this one. The caller
+// keeps it open until `finish`.
+void kw_keep_file(struct kw_server *server, int descriptor);
+// In `init`: the next of the files that the server before this one kept, in their order, or -1. The
+// caller owns it. That server still serves, and goes on if this one fails, so nothing but a
+// handler, a task or `tick` may change the file.
+int kw_inherited_file(struct kw_server *server);
 
 // ---- Running a server ----
 
@@ -210,6 +277,11 @@ struct kw_flag {
     const char *(*apply)(void *context, struct kw_config *config, const char *value);
 };
 
+// For an `apply`: reads a decimal number from `least` to `most`. Returns null, or a line about the
+// flag `name` that lasts until the thread's next call.
+const char *kw_parse_number(const char *name, const char *text, unsigned least, unsigned most,
+                            unsigned *number);
+
 struct kw_command {
     const char *name, *version, *summary; // for --help, --version and errors
     const struct kw_flag *flags;          // ended by a null name. May be null
@@ -224,13 +296,17 @@ struct kw_command {
 int kw_config_parse(struct kw_config *config, const struct kw_command *command, int argc,
                     char **argv);
 
-// Serves until SIGINT or SIGTERM. Returns the exit status, after one line on stderr if it failed.
-// Call it before starting any thread: it blocks those two signals, and ignores SIGPIPE, for good.
-// It also ignores SIGHUP if the process has no controlling terminal.
-// Unless preemption is off, it handles SIGURG and SIGSEGV while it runs. With the option `daemon`
-// it forks and returns twice: in the parent, which runs no callback, once the child listens or
-// fails.
+// Serves until SIGINT, or until SIGTERM and then the requests that it has received. Returns the
+// exit status, after one line on stderr if it failed. Call it before starting any thread: it blocks
+// those two signals, and ignores SIGPIPE, for good. It also ignores SIGHUP if the process has no
+// controlling terminal. Unless preemption is off, it handles SIGURG and SIGSEGV while it runs. With
+// the option `daemon` it forks and returns twice: in the parent, which runs no callback, once the
+// child listens or fails. After a live upgrade it calls `finish`, and returns only when the last
+// server has stopped.
 int kw_run(const struct kw_app *app, const struct kw_config *config);
+
+// All of a usual `main`: it makes a configuration, parses the command line and runs the server.
+int kw_main(const struct kw_app *app, const struct kw_command *command, int argc, char **argv);
 
 #ifdef __cplusplus
 }

@@ -3,6 +3,7 @@
 
 #include <stddef.h>
 #include <stdint.h>
+#include <string.h>
 
 static inline uint16_t kw_load16(const uint8_t *at) {
     return (uint16_t)(at[0] << 8 | at[1]);
@@ -13,15 +14,24 @@ static inline void kw_store16(uint8_t *at, uint16_t value) {
     at[1] = (uint8_t)value;
 }
 
+static inline uint16_t kw_ones_fold(uint64_t sum) {
+    uint32_t half = (uint32_t)((sum + (sum << 32 | sum >> 32)) >> 32);
+    return (uint16_t)((half + (half << 16 | half >> 16)) >> 16);
+}
+
 // Adds `bytes` to a ones' complement sum. Bytes that hold a right checksum sum to 0xFFFF.
 static inline uint16_t kw_ones_sum(uint64_t sum, const uint8_t *bytes, size_t size) {
-    for (size_t i = 0; i + 1 < size; i += 2)
-        sum += kw_load16(bytes + i);
-    if (size % 2)
-        sum += (uint64_t)bytes[size - 1] << 8;
-    while (sum >> 16)
-        sum = (sum & UINT16_MAX) + (sum >> 16);
-    return (uint16_t)sum;
+    // Little-endian words give the same sum with its bytes swapped.
+    uint64_t swapped = 0, word;
+    for (; size >= sizeof word; bytes += sizeof word, size -= sizeof word) {
+        memcpy(&word, bytes, sizeof word);
+        swapped += (word >> 32) + (uint32_t)word;
+    }
+    for (; size >= 2; bytes += 2, size -= 2)
+        swapped += (unsigned)(bytes[0] | bytes[1] << 8);
+    if (size > 0)
+        swapped += bytes[0];
+    return kw_ones_fold(sum + __builtin_bswap16(kw_ones_fold(swapped)));
 }
 
 // Stores at `field` the checksum of all `size` bytes. The field counts too: it holds the

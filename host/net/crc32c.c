@@ -24,14 +24,21 @@ uint32_t kw_crc32c_portable(const void *data, size_t size) {
 #include <nmmintrin.h>
 
 __attribute__((target("sse4.2"))) static uint32_t crc32c_sse42(const uint8_t *bytes, size_t size) {
-    uint64_t crc = UINT32_MAX;
-    for (; size >= sizeof(uint64_t); bytes += sizeof(uint64_t), size -= sizeof(uint64_t)) {
-        uint64_t word;
-        memcpy(&word, bytes, sizeof word);
+    uint64_t crc = UINT32_MAX, word;
+    if (size < sizeof word) {
+        for (size_t i = 0; i < size; i++)
+            crc = _mm_crc32_u8((uint32_t)crc, bytes[i]);
+        return ~(uint32_t)crc;
+    }
+    // The odd bytes go first and in one step, since a loop over them would be mispredicted. Leading
+    // zeros leave a CRC of 0 alone, so the initial value is folded into the bytes instead.
+    size_t odd = size % sizeof word;
+    memcpy(&word, bytes, sizeof word);
+    crc = _mm_crc32_u64(0, (word ^ crc) << 1 << (63 - 8 * odd)) ^ crc >> 8 * odd;
+    for (size_t at = odd; at < size; at += sizeof word) {
+        memcpy(&word, bytes + at, sizeof word);
         crc = _mm_crc32_u64(crc, word);
     }
-    for (size_t i = 0; i < size; i++)
-        crc = _mm_crc32_u8((uint32_t)crc, bytes[i]);
     return ~(uint32_t)crc;
 }
 #endif

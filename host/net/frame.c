@@ -32,6 +32,26 @@ static uint16_t pseudo_header_sum(const struct kw_udp_frame *frame) {
     return kw_ones_sum(sum, frame->destination.ip, address_size(frame));
 }
 
+// All but the addresses. The constant part is copied whole, and the length stored over it: a copy
+// of a header that was just put together from narrow fields would stall.
+static inline void write_ip_header(uint8_t *ip, const struct kw_udp_frame *frame) {
+    static const struct ip6_hdr ipv6 = {
+        .ip6_ctlun.ip6_un1 = {.ip6_un1_nxt = IPPROTO_UDP, .ip6_un1_hlim = HOP_LIMIT}};
+    static const struct iphdr ipv4 = {
+        .version = IPVERSION, .ihl = sizeof ipv4 / 4, .ttl = HOP_LIMIT, .protocol = IPPROTO_UDP};
+    size_t length = udp_length(frame);
+    if (frame->ipv6) {
+        memcpy(ip, &ipv6, offsetof(struct ip6_hdr, ip6_src));
+        ip[0] = IPV6_VERSION << 4;
+        kw_store16(ip + offsetof(struct ip6_hdr, ip6_plen), (uint16_t)length);
+    } else {
+        memcpy(ip, &ipv4, offsetof(struct iphdr, saddr));
+        kw_store16(ip + offsetof(struct iphdr, tot_len), (uint16_t)(sizeof ipv4 + length));
+        // With DF set, the identification may stay 0 (RFC 6864).
+        kw_store16(ip + offsetof(struct iphdr, frag_off), IP_DF);
+    }
+}
+
 // Leaves the checksum fields 0, and returns the headers' size.
 static size_t write_headers(uint8_t *out, const struct kw_udp_frame *frame) {
     memcpy(out, frame->destination.mac, ETH_ALEN);
@@ -42,26 +62,7 @@ static size_t write_headers(uint8_t *out, const struct kw_udp_frame *frame) {
     }
     uint8_t *ip = out + ip_offset(frame);
     kw_store16(ip - ETHER_TYPE_LEN, frame->ipv6 ? ETHERTYPE_IPV6 : ETHERTYPE_IP);
-    uint16_t length = (uint16_t)udp_length(frame);
-    if (frame->ipv6) {
-        struct ip6_hdr header = {0};
-        header.ip6_vfc = IPV6_VERSION << 4;
-        header.ip6_plen = htons(length);
-        header.ip6_nxt = IPPROTO_UDP;
-        header.ip6_hlim = HOP_LIMIT;
-        memcpy(ip, &header, sizeof header);
-    } else {
-        // With DF set, the identification may stay 0 (RFC 6864).
-        struct iphdr header = {
-            .version = IPVERSION,
-            .ihl = sizeof header / 4,
-            .tot_len = htons((uint16_t)(sizeof header + length)),
-            .frag_off = htons(IP_DF),
-            .ttl = HOP_LIMIT,
-            .protocol = IPPROTO_UDP,
-        };
-        memcpy(ip, &header, sizeof header);
-    }
+    write_ip_header(ip, frame);
     // Both IP headers end with their two addresses.
     uint8_t *udp = out + udp_offset(frame);
     size_t size = address_size(frame);
@@ -69,13 +70,13 @@ static size_t write_headers(uint8_t *out, const struct kw_udp_frame *frame) {
     memcpy(udp - size, frame->destination.ip, size);
     kw_store16(udp + offsetof(struct udphdr, source), frame->source.port);
     kw_store16(udp + offsetof(struct udphdr, dest), frame->destination.port);
-    kw_store16(udp + offsetof(struct udphdr, len), length);
+    kw_store16(udp + offsetof(struct udphdr, len), (uint16_t)udp_length(frame));
     kw_store16(udp + offsetof(struct udphdr, check), 0);
     return udp_offset(frame) + sizeof(struct udphdr);
 }
 
 // Reads the VLAN tag and the IP version. False if the frame is not IP.
-static bool read_link(struct kw_udp_frame *frame, const uint8_t *bytes) {
+static inline bool read_link(struct kw_udp_frame *frame, const uint8_t *bytes) {
     frame->vlan = kw_load16(bytes + TYPE_OFFSET) == ETHERTYPE_VLAN;
     frame->vlan_tag = frame->vlan ? kw_load16(bytes + ETH_HLEN) : 0;
     uint16_t type = kw_load16(bytes + ip_offset(frame) - ETHER_TYPE_LEN);
@@ -94,18 +95,43 @@ static void read_ends(const struct kw_udp_frame *frame, const uint8_t *bytes, co
     destination->port = kw_load16(udp + offsetof(struct udphdr, dest));
 }
 
-void kw_reply_header_build(struct kw_reply_header *reply, const uint8_t *request,
-                           size_t payload_offset, size_t payload_size) {
-    struct kw_udp_frame frame = {.payload_size = payload_size};
+// Copies two neighbouring fields, each to the other's place.
+static inline void copy_swapped(uint8_t *out, const uint8_t *fields, size_t size) {
+    memcpy(out, fields + size, size);
+    memcpy(out + size, fields, size);
+}
+
+// Every reply takes this path, so it copies from the request and describes nothing in between.
+uint64_t kw_reply_header_write(uint8_t *out, const uint8_t *request, size_t payload_offset,
+                               size_t payload_size) {
+    struct kw_udp_frame frame;
+    frame.payload_size = payload_size;
     read_link(&frame, request);
-    const uint8_t *udp = request + payload_offset - sizeof(struct udphdr);
-    read_ends(&frame, request, udp, &frame.destination, &frame.source);
-    reply->size = write_headers(reply->bytes, &frame);
-    reply->tx = (struct kw_abi_tx_header){
-        .length = (uint16_t)(reply->size + payload_size),
+    size_t ip = ip_offset(&frame), udp = payload_offset - sizeof(struct udphdr);
+    copy_swapped(out, request, ETH_ALEN);
+    memcpy(out + TYPE_OFFSET, request + TYPE_OFFSET, VLAN_TAG_BYTES + ETHER_TYPE_LEN);
+    write_ip_header(out + ip, &frame);
+    if (frame.ipv6)
+        copy_swapped(out + ip + offsetof(struct ip6_hdr, ip6_src),
+                     request + ip + offsetof(struct ip6_hdr, ip6_src), sizeof(struct in6_addr));
+    else
+        copy_swapped(out + ip + offsetof(struct iphdr, saddr),
+                     request + ip + offsetof(struct iphdr, saddr), sizeof(struct in_addr));
+    copy_swapped(out + udp, request + udp, sizeof(in_port_t));
+    kw_store16(out + udp + offsetof(struct udphdr, len), (uint16_t)udp_length(&frame));
+    kw_store16(out + udp + offsetof(struct udphdr, check), 0);
+    return kw_abi_tx_header_pack((struct kw_abi_tx_header){
+        .length = (uint16_t)(payload_offset + payload_size),
         .checksum = frame.ipv6 ? KW_ABI_CHECKSUM_UDP6 : KW_ABI_CHECKSUM_UDP4,
         .vlan = frame.vlan,
-    };
+    });
+}
+
+void kw_reply_header_build(struct kw_reply_header *reply, const uint8_t *request,
+                           size_t payload_offset, size_t payload_size) {
+    reply->size = payload_offset;
+    reply->tx = kw_abi_tx_header_unpack(
+        kw_reply_header_write(reply->bytes, request, payload_offset, payload_size));
 }
 
 size_t kw_udp_frame_build(uint8_t *out, size_t capacity, const struct kw_udp_frame *frame) {

@@ -28,6 +28,9 @@ struct kw_reply_header {
 // most KW_MAX_PAYLOAD_BYTES.
 void kw_reply_header_build(struct kw_reply_header *reply, const uint8_t *request,
                            size_t payload_offset, size_t payload_size);
+// The same in place: it writes `payload_offset` bytes, and returns the packed transmit header.
+uint64_t kw_reply_header_write(uint8_t *out, const uint8_t *request, size_t payload_offset,
+                               size_t payload_size);
 
 struct kw_udp_end {
     uint8_t mac[6];

@@ -1,1 +1,2 @@
-library_sources += files('crc32c.c', 'frame.c', 'tap.c')
+library_sources += files('arp.c', 'crc32c.c', 'frame.c', 'tap.c', 'transfer.c', 'uring.c')
+library_dependencies += dependency('liburing')

@@ -19,48 +19,56 @@ struct kw_admission {
     unsigned first_tag, tag_count, partition_count;
     uint16_t *tags; // those from all.used on are free
     struct charge *charges;
-    bool by_flow;
+    const bool *by_flow; // the server's
     unsigned contended;
     struct kw_job *reserving; // the one transaction that may keep tags while it waits for more
-    struct share transactions, all, classes[MAX_CLASSES], partitions[];
+    unsigned waiting;         // in all the lines
+    // The partitions' counts are apart from their lines, so that they stay in the first cache.
+    uint16_t *on_partition;
+    struct share transactions, all, classes[MAX_CLASSES];
+    struct kw_list partition_lines[];
 };
 
-struct kw_admission *kw_admission_new(struct kw_server *server) {
+struct kw_admission *kw_admission_new(struct kw_server *server, unsigned first_tag,
+                                      unsigned tag_end) {
+    unsigned tag_count = tag_end - first_tag;
     struct kw_device *device = server->device;
     struct kw_admission *admission =
-        calloc(1, sizeof *admission + device->partitions * sizeof *admission->partitions);
-    uint16_t *tags = calloc(device->host_tags, sizeof *tags);
-    struct charge *charges = calloc(device->host_tags, sizeof *charges);
-    if (!admission || !tags || !charges) {
+        calloc(1, sizeof *admission + device->partitions * sizeof *admission->partition_lines);
+    uint16_t *tags = calloc(tag_count, sizeof *tags);
+    uint16_t *on_partition = calloc(device->partitions, sizeof *on_partition);
+    struct charge *charges = calloc(tag_count, sizeof *charges);
+    if (!admission || !tags || !on_partition || !charges) {
         free(charges);
-        free(admission);
+        free(on_partition);
         free(tags);
+        free(admission);
         return NULL;
     }
+    admission->on_partition = on_partition;
     admission->device = device;
-    admission->jobs = server->jobs;
-    admission->first_tag = device->wire_tags;
-    admission->tag_count = device->host_tags;
+    admission->jobs = server->jobs + (first_tag - device->wire_tags);
+    admission->first_tag = first_tag;
+    admission->tag_count = tag_count;
     admission->partition_count = device->partitions;
     admission->tags = tags;
     admission->charges = charges;
-    admission->by_flow = server->by_flow;
-    for (unsigned i = 0; i < device->host_tags; i++)
-        tags[i] = (uint16_t)(device->wire_tags + i);
+    admission->by_flow = &server->by_flow;
+    for (unsigned i = 0; i < tag_count; i++)
+        tags[i] = (uint16_t)(first_tag + i);
     kw_list_init(&admission->transactions.line);
     kw_list_init(&admission->all.line);
     for (unsigned i = 0; i < MAX_CLASSES; i++)
         kw_list_init(&admission->classes[i].line);
     for (unsigned i = 0; i < device->partitions; i++)
-        kw_list_init(&admission->partitions[i].line);
+        kw_list_init(&admission->partition_lines[i]);
     return admission;
 }
 
-static void abandon_lines(struct share *shares, unsigned count,
-                          void (*abandon)(void *context, struct kw_job *job), void *context) {
-    for (unsigned i = 0; i < count; i++)
-        for (struct kw_list *link; (link = kw_list_pop(&shares[i].line));)
-            abandon(context, KW_CONTAINER(link, struct kw_job, waiting));
+static void abandon_line(struct kw_list *line, void (*abandon)(void *context, struct kw_job *job),
+                         void *context) {
+    for (struct kw_list *link; (link = kw_list_pop(line));)
+        abandon(context, KW_CONTAINER(link, struct kw_job, waiting));
 }
 
 void kw_admission_free(struct kw_admission *admission,
@@ -73,16 +81,27 @@ void kw_admission_free(struct kw_admission *admission,
         if (job && (job == admission->reserving || job->last_tag != admission->first_tag + i))
             admission->jobs[i] = NULL;
     }
-    abandon_lines(&admission->transactions, 1, abandon, context);
-    abandon_lines(&admission->all, 1, abandon, context);
-    abandon_lines(admission->classes, MAX_CLASSES, abandon, context);
-    abandon_lines(admission->partitions, admission->partition_count, abandon, context);
+    abandon_line(&admission->transactions.line, abandon, context);
+    abandon_line(&admission->all.line, abandon, context);
+    for (unsigned i = 0; i < MAX_CLASSES; i++)
+        abandon_line(&admission->classes[i].line, abandon, context);
+    for (unsigned i = 0; i < admission->partition_count; i++)
+        abandon_line(&admission->partition_lines[i], abandon, context);
     for (unsigned i = 0; i < admission->tag_count; i++)
         if (admission->jobs[i])
             abandon(context, admission->jobs[i]);
     free(admission->charges);
+    free(admission->on_partition);
     free(admission->tags);
     free(admission);
+}
+
+unsigned kw_admission_tags(const struct kw_admission *admission) {
+    return admission->tag_count;
+}
+
+unsigned kw_admission_tags_in_use(const struct kw_admission *admission) {
+    return admission->all.used;
 }
 
 static unsigned parts_of(const struct kw_job *job) {
@@ -94,7 +113,7 @@ static struct kw_claim claim_of(const struct kw_admission *admission, const stru
     if (parts_of(job) > 0)
         return kw_transaction_claim(&job->request, job->tag_count);
     struct kw_claim claim = job->request.claim;
-    if (admission->by_flow && job->kind != KW_JOB_TASK) {
+    if (*admission->by_flow && job->kind != KW_JOB_TASK) {
         claim.partition = job->flow & (admission->partition_count - 1);
         claim.access = KW_ABI_ACCESS_WRITE;
     }
@@ -105,40 +124,52 @@ static bool takes_lease(struct kw_claim claim) {
     return claim.access != KW_ABI_ACCESS_NONE;
 }
 
-// The share that has no room for a job, or null. A job that is refused as contended waits on its
-// own partition, which is sure to release a tag, whatever the other partitions do.
-static struct share *full_share(struct kw_admission *admission, struct kw_claim claim) {
-    unsigned tags = admission->tag_count;
-    struct share *partition = &admission->partitions[claim.partition];
+// The line for the limit that has no room for a job, or null. A job that is refused as contended
+// waits on its own partition, which is sure to release a tag, whatever the other partitions do.
+static struct kw_list *full_line(struct kw_admission *admission, struct kw_claim claim) {
+    unsigned tags = admission->tag_count, on_partition = admission->on_partition[claim.partition];
     struct share *class = &admission->classes[claim.class_id];
-    if (takes_lease(claim) && partition->used > 0 &&
-        (partition->used >= tags / 4 || admission->contended >= tags / 2))
-        return partition;
+    if (takes_lease(claim) && on_partition > 0 &&
+        (on_partition >= tags / 4 || admission->contended >= tags / 2))
+        return &admission->partition_lines[claim.partition];
     if (class->used >= tags - tags / 4)
-        return class;
-    return admission->all.used == tags ? &admission->all : NULL;
+        return &class->line;
+    return admission->all.used == tags ? &admission->all.line : NULL;
 }
 
 // A newcomer also stays behind those that wait on its partition.
-static struct share *obstacle(struct kw_admission *admission, struct kw_claim claim) {
-    struct share *partition = &admission->partitions[claim.partition];
-    if (takes_lease(claim) && !kw_list_is_empty(&partition->line))
-        return partition;
-    return full_share(admission, claim);
+static struct kw_list *obstacle(struct kw_admission *admission, struct kw_claim claim) {
+    struct kw_list *line = &admission->partition_lines[claim.partition];
+    if (takes_lease(claim) && !kw_list_is_empty(line))
+        return line;
+    return full_line(admission, claim);
 }
 
-static void take_tag(struct kw_admission *admission, struct kw_job *job) {
-    struct kw_claim claim = claim_of(admission, job);
-    struct share *partition = &admission->partitions[claim.partition];
-    if (takes_lease(claim) && partition->used++ > 0)
-        admission->contended++;
+// The usual case: nobody waits, and too few tags are out for any limit to be reached.
+static bool is_roomy(const struct kw_admission *admission) {
+    return admission->waiting == 0 && admission->all.used < admission->tag_count / 4;
+}
+
+static void join_line(struct kw_admission *admission, struct kw_list *place, struct kw_job *job) {
+    job->state = KW_JOB_WAITING;
+    kw_list_append(place, &job->waiting);
+    admission->waiting++;
+}
+
+static void leave_line(struct kw_admission *admission, struct kw_job *job) {
+    kw_list_remove(&job->waiting);
+    admission->waiting--;
+}
+
+static inline void take_tag(struct kw_admission *admission, struct kw_job *job,
+                            struct kw_claim claim) {
+    if (takes_lease(claim))
+        admission->contended += admission->on_partition[claim.partition]++ > 0;
     admission->classes[claim.class_id].used++;
     uint16_t tag = admission->tags[admission->all.used++];
     unsigned index = tag - admission->first_tag;
     admission->jobs[index] = job;
     admission->charges[index] = (struct charge){claim, job->last_tag};
-    if (parts_of(job) > 0)
-        kw_transaction_parts(&job->request.transaction)[job->tag_count].tag = tag;
     job->last_tag = tag;
     job->tag_count++;
 }
@@ -154,16 +185,18 @@ static void submit(struct kw_admission *admission, struct kw_job *job) {
 }
 
 // A transaction that has some of its tags goes to the front, so it waits its turn only once.
-static void submit_or_wait(struct kw_admission *admission, struct kw_job *job, struct share *full) {
-    for (; !full; full = full_share(admission, claim_of(admission, job))) {
-        take_tag(admission, job);
+static void submit_or_wait(struct kw_admission *admission, struct kw_job *job,
+                           struct kw_list *full) {
+    for (; !full; full = full_line(admission, claim_of(admission, job))) {
+        take_tag(admission, job, claim_of(admission, job));
+        if (parts_of(job) > 0)
+            kw_transaction_parts(&job->request.transaction)[job->tag_count - 1].tag = job->last_tag;
         if (job->tag_count >= parts_of(job)) {
             submit(admission, job);
             return;
         }
     }
-    job->state = KW_JOB_WAITING;
-    kw_list_append(job->tag_count > 0 ? full->line.next : &full->line, &job->waiting);
+    join_line(admission, job->tag_count > 0 ? full->next : full, job);
 }
 
 static void serve_transactions(struct kw_admission *admission) {
@@ -173,7 +206,7 @@ static void serve_transactions(struct kw_admission *admission) {
         if (share->used > 0 &&
             share->used + parts_of(job) > admission->tag_count / KW_TRANSACTION_SHARE)
             return;
-        kw_list_remove(&job->waiting);
+        leave_line(admission, job);
         share->used += parts_of(job);
         admission->reserving = job;
         submit_or_wait(admission, job, obstacle(admission, claim_of(admission, job)));
@@ -182,9 +215,13 @@ static void serve_transactions(struct kw_admission *admission) {
 
 bool kw_admission_enter(struct kw_admission *admission, struct kw_job *job) {
     if (parts_of(job) > 0) {
-        job->state = KW_JOB_WAITING;
-        kw_list_append(&admission->transactions.line, &job->waiting);
+        join_line(admission, &admission->transactions.line, job);
         serve_transactions(admission);
+    } else if (is_roomy(admission) && !*admission->by_flow) {
+        take_tag(admission, job, job->request.claim);
+        job->state = KW_JOB_SUBMITTED;
+        kw_tag_submit(admission->device, job->last_tag, job->request.claim);
+        return true;
     } else {
         submit_or_wait(admission, job, obstacle(admission, claim_of(admission, job)));
     }
@@ -198,45 +235,45 @@ bool kw_admission_try(struct kw_admission *admission, struct kw_job *job) {
     return true;
 }
 
-static void serve_line(struct kw_admission *admission, struct share *share) {
-    while (!kw_list_is_empty(&share->line)) {
-        struct kw_job *job = KW_CONTAINER(share->line.next, struct kw_job, waiting);
-        struct share *full = full_share(admission, claim_of(admission, job));
-        if (full == share)
+static void serve_line(struct kw_admission *admission, struct kw_list *line) {
+    while (!kw_list_is_empty(line)) {
+        struct kw_job *job = KW_CONTAINER(line->next, struct kw_job, waiting);
+        struct kw_list *full = full_line(admission, claim_of(admission, job));
+        if (full == line)
             return;
-        kw_list_remove(&job->waiting);
+        leave_line(admission, job);
         submit_or_wait(admission, job, full);
     }
 }
 
-static void release_last_tag(struct kw_admission *admission, struct kw_job *job) {
-    unsigned index = job->last_tag - admission->first_tag;
-    struct charge charge = admission->charges[index];
-    struct share *partition = &admission->partitions[charge.claim.partition];
-    struct share *class = &admission->classes[charge.claim.class_id];
-    if (takes_lease(charge.claim) && --partition->used > 0)
-        admission->contended--;
-    class->used--;
-    admission->tags[--admission->all.used] = job->last_tag;
-    admission->jobs[index] = NULL;
-    job->last_tag = charge.previous_tag;
-    job->tag_count--;
-
-    // Those in line are served at once, so that no newcomer can pass them.
-    serve_line(admission, &admission->all);
-    serve_line(admission, class);
-    if (takes_lease(charge.claim))
-        serve_line(admission, partition);
+// Those in line are served at once, so that no newcomer can pass them.
+static void serve_lines(struct kw_admission *admission, struct kw_claim released) {
+    serve_line(admission, &admission->all.line);
+    serve_line(admission, &admission->classes[released.class_id].line);
+    if (takes_lease(released))
+        serve_line(admission, &admission->partition_lines[released.partition]);
 }
 
-static void release_tags(struct kw_admission *admission, struct kw_job *job) {
-    while (job->tag_count > 0)
-        release_last_tag(admission, job);
-    serve_transactions(admission);
+static inline void release_tags(struct kw_admission *admission, struct kw_job *job) {
+    while (job->tag_count > 0) {
+        unsigned index = job->last_tag - admission->first_tag;
+        const struct charge *charge = &admission->charges[index];
+        if (takes_lease(charge->claim))
+            admission->contended -= --admission->on_partition[charge->claim.partition] > 0;
+        admission->classes[charge->claim.class_id].used--;
+        admission->tags[--admission->all.used] = job->last_tag;
+        admission->jobs[index] = NULL;
+        job->last_tag = charge->previous_tag;
+        job->tag_count--;
+        if (admission->waiting > 0)
+            serve_lines(admission, charge->claim);
+    }
+    if (admission->waiting > 0)
+        serve_transactions(admission);
 }
 
 void kw_admission_cancel(struct kw_admission *admission, struct kw_job *job) {
-    kw_list_remove(&job->waiting);
+    leave_line(admission, job);
     if (job == admission->reserving) {
         admission->reserving = NULL;
         admission->transactions.used -= parts_of(job);

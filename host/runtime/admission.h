@@ -1,6 +1,6 @@
-// Hands out host tags. The card never drops a host request, so the limits are kept here: one
-// class may hold 3/4 of the tags, one partition 1/4, and contended requests 1/2 between them.
-// A request is contended if another on its partition holds a tag.
+// Hands out one gateway's host tags. The card never drops a host request, so the limits are kept
+// here: one class may hold 3/4 of the tags, one partition 1/4, and contended requests 1/2 between
+// them. A request is contended if another on its partition holds a tag.
 //
 // A job that is over a limit waits in line for that limit alone, and so delays no other job.
 //
@@ -13,11 +13,15 @@
 
 struct kw_admission;
 
-// Null if memory ran out.
-struct kw_admission *kw_admission_new(struct kw_server *server);
+// It has the tags from `first_tag` up to `tag_end`. Null if memory ran out.
+struct kw_admission *kw_admission_new(struct kw_server *server, unsigned first_tag,
+                                      unsigned tag_end);
 // Calls `abandon` with each job that still has a tag or waits for one.
 void kw_admission_free(struct kw_admission *admission,
                        void (*abandon)(void *context, struct kw_job *job), void *context);
+
+unsigned kw_admission_tags(const struct kw_admission *admission);
+unsigned kw_admission_tags_in_use(const struct kw_admission *admission);
 
 // Gives the job a tag and submits it, or returns false and changes nothing. A transaction
 // is never refused, but may wait.

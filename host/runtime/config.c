@@ -4,6 +4,7 @@
 #include <ctype.h>
 #include <errno.h>
 #include <inttypes.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
@@ -14,9 +15,12 @@
 #include "sched/policy.h"
 
 #define MAX_THREADS 255 // what a ring doorbell can name; the device may have fewer
+#define MAX_GATEWAYS 16
 #define MAX_CONNECTIONS (1U << 24)
 #define MAX_VERBOSITY 9
+#define MAX_DRAIN_SECONDS 3600
 #define POLICY_NAMES "lease, key, flow, steal or central"
+#define MODE_NAMES "dedicated, spread or compact"
 #define MIN_EPOCH_NS (100 * KW_MICROSECOND)
 #define MAX_EPOCH_NS KW_SECOND
 #define SIM_EPOCH_NS (50 * KW_MILLISECOND) // a snapshot takes the simulated card milliseconds
@@ -32,10 +36,15 @@ enum option {
     UNIX_MASK,
     THREADS,
     MIN_THREADS,
+    MODE,
+    CPUS,
+    GATEWAYS,
+    IO,
     CONN_LIMIT,
     USER,
     DAEMON,
     PID_FILE,
+    DRAIN,
     VERBOSITY,
     ORDER,
     DEVICE,
@@ -48,12 +57,15 @@ enum option {
     FIRMWARE,
     PCI,
     FEC,
+    EAL,
+    DPDK_PORT,
     WIRE,
     ADDRESS,
     MAC,
     TRACE,
     PCIE_JITTER,
     CONTROL,
+    METRICS,
     READY_MESSAGE,
     OPTION_COUNT,
 };
@@ -67,28 +79,37 @@ static const struct kw_option options[OPTION_COUNT + 1] = {
     [UNIX_MASK] = {"unix-mask", "MODE", "that socket's permissions, in octal (default 700)"},
     [THREADS] = {"threads", "N", "workers (default 4)"},
     [MIN_THREADS] = {"min-threads", "N", "retire workers down to this many when load is low"},
+    [MODE] = {"mode", "MODE", MODE_NAMES " (default compact; on sim and vfio, spread)"},
+    [CPUS] = {"cpus", "LIST", "pin the engines' threads to these CPUs, like 0-3,8"},
+    [GATEWAYS] = {"gateways", "N", "engines that serve kernel sockets (default 1)"},
+    [IO] = {"io", "KIND", "how they reach sockets: uring, epoll or auto (default auto)"},
     [CONN_LIMIT] = {"conn-limit", "N", "most connections at once (default 1024)"},
     [USER] = {"user", "NAME", "run as this user once the sockets and the device are open"},
     [DAEMON] = {"daemon", "on|off", "go into the background once the server listens"},
     [PID_FILE] = {"pidfile", "FILE", "keep the process id in this file while the server runs"},
+    [DRAIN] = {"drain", "SECONDS", "how long SIGTERM waits to answer requests (default 5)"},
     [ORDER] = {"order", "SCOPE", "order a client's effects by connection (the default) or key"},
     [VERBOSITY] = {"verbosity", "N", "1 logs clients' faults, 2 also each connection (default 0)"},
-    [DEVICE] = {"device", "KIND", "sim, the simulated card, or vfio, a PCIe card (default sim)"},
+    [DEVICE] = {"device", "KIND", "soft, dpdk, sim or vfio, a PCIe card (default soft)"},
     [POLICY] = {"policy", "NAME", POLICY_NAMES " (default lease)"},
     [DEPTH] = {"depth", "N", "most requests outstanding on a worker, or auto (default auto)"},
-    [EPOCH] = {"epoch", "TIME", "how often to rebalance (default 1ms; on sim, 50ms)"},
+    [EPOCH] = {"epoch", "TIME", "how often to rebalance (default 1ms to 16ms; on sim, 50ms)"},
     [PREEMPT] = {"preempt", "on|off", "let suspendable requests give way (default on)"},
     [STACKS] = {"stacks", "N", "most suspendable requests in progress (default 1024)"},
     [STACK_SIZE] = {"stack-size", "KIB", "the stack of a suspendable request (default 256)"},
     [FIRMWARE] = {"firmware", "FILE", "parser image to load in place of the built-in one"},
     [PCI] = {"pci", "ADDRESS", "on vfio, which card (default: the only one)"},
     [FEC] = {"fec", "rs|off", "on vfio, the link's error correction (default rs)"},
+    [EAL] = {"eal", "ARGUMENTS", "on dpdk, arguments for DPDK's EAL, with spaces between"},
+    [DPDK_PORT] = {"dpdk-port", "NAME", "on dpdk, which port (default: the only one)"},
     [WIRE] = {"wire", "INTERFACE", "on sim, carry whole frames on this interface"},
     [ADDRESS] = {"address", "IP/PREFIX", "the card's address on the wire, once for each family"},
     [MAC] = {"mac", "MAC", "the card's MAC address on the wire"},
     [TRACE] = {"trace", "FILE", "write the simulated card's waveforms"},
     [PCIE_JITTER] = {"pcie-jitter", "SEED", "delay and reorder simulated PCIe traffic; 0 is off"},
     [CONTROL] = {"control", "PATH", "answer keywayctl on this Unix socket"},
+    [METRICS] = {"metrics", "[HOST:]PORT",
+                 "serve Prometheus metrics there (default host 127.0.0.1)"},
     [READY_MESSAGE] = {"ready-message", "TEXT", "print this line once the server listens"},
 };
 
@@ -100,7 +121,9 @@ struct kw_config *kw_config_new(void) {
     struct kw_config *config = malloc(sizeof *config);
     if (config)
         *config = (struct kw_config){.threads = 4,
+                                     .gateways = 1,
                                      .conn_limit = 1024,
+                                     .drain_seconds = 5,
                                      .unix_mask = S_IRWXU,
                                      .preempt = true,
                                      .rs_fec = true,
@@ -127,9 +150,12 @@ void kw_config_free(struct kw_config *config) {
     free(config->user);
     free(config->device);
     free(config->firmware);
+    free(config->eal);
+    free(config->dpdk_port);
     free(config->wire);
     free(config->trace);
     free(config->control);
+    free(config->metrics.name);
     free(config->ready_message);
     free(config);
 }
@@ -190,21 +216,39 @@ static bool set_policy(struct setting setting, enum kw_abi_policy *field) {
     return true;
 }
 
-static bool set_epoch(struct setting setting, uint64_t *field) {
-    static const struct {
-        const char *name;
-        uint64_t ns;
-    } units[] = {{"us", KW_MICROSECOND}, {"ms", KW_MILLISECOND}, {"s", KW_SECOND}};
+bool kw_parse_policy(const char *text, enum kw_abi_policy *policy, struct kw_error *error) {
+    return set_policy((struct setting){options[POLICY].name, text, error}, policy);
+}
+
+static const struct {
+    const char *name;
+    uint64_t ns;
+} units[] = {{"s", KW_SECOND}, {"ms", KW_MILLISECOND}, {"us", KW_MICROSECOND}, {"ns", 1}};
+
+bool kw_parse_time(const char *text, uint64_t least, uint64_t most, uint64_t *nanoseconds) {
     char *unit;
-    uint64_t count = strtoull(setting.value, &unit, 10);
+    uint64_t count = strtoull(text, &unit, 10);
     for (size_t i = 0; i < sizeof units / sizeof *units; i++) {
-        if (isdigit((unsigned char)setting.value[0]) && strcmp(unit, units[i].name) == 0 &&
-            count <= MAX_EPOCH_NS / units[i].ns && count * units[i].ns >= MIN_EPOCH_NS) {
-            *field = count * units[i].ns;
+        if (isdigit((unsigned char)text[0]) && strcmp(unit, units[i].name) == 0 &&
+            count <= most / units[i].ns && count * units[i].ns >= least) {
+            *nanoseconds = count * units[i].ns;
             return true;
         }
     }
-    return refuse(setting, "a whole number of us, ms or s, from 100us to 1s");
+    return false;
+}
+
+const char *kw_largest_unit(uint64_t *time) {
+    size_t i = 0;
+    while (*time % units[i].ns != 0)
+        i++;
+    *time /= units[i].ns;
+    return units[i].name;
+}
+
+static bool set_epoch(struct setting setting, uint64_t *field) {
+    return kw_parse_time(setting.value, MIN_EPOCH_NS, MAX_EPOCH_NS, field) ||
+           refuse(setting, "a whole number of us, ms or s, from 100us to 1s");
 }
 
 static bool set_switch(struct setting setting, bool *field) {
@@ -223,7 +267,39 @@ static bool set_order(struct setting setting, bool *by_key) {
     return true;
 }
 
-static bool set_mode(struct setting setting, unsigned *field) {
+static bool set_io(struct setting setting, enum kw_io *field) {
+    static const char *const names[] = {
+        [KW_IO_AUTO] = "auto", [KW_IO_URING] = "uring", [KW_IO_EPOLL] = "epoll"};
+    for (enum kw_io io = 0; io < sizeof names / sizeof *names; io++) {
+        if (strcmp(setting.value, names[io]) == 0) {
+            *field = io;
+            return true;
+        }
+    }
+    return refuse(setting, "uring, epoll or auto");
+}
+
+static bool set_mode(struct setting setting, enum kw_mode *field) {
+    static const char *const names[] = {[KW_MODE_DEDICATED] = "dedicated",
+                                        [KW_MODE_SPREAD] = "spread",
+                                        [KW_MODE_COMPACT] = "compact"};
+    for (enum kw_mode mode = KW_MODE_DEDICATED; mode < sizeof names / sizeof *names; mode++) {
+        if (strcmp(setting.value, names[mode]) == 0) {
+            *field = mode;
+            return true;
+        }
+    }
+    return refuse(setting, MODE_NAMES);
+}
+
+static bool set_cpus(struct setting setting, struct kw_cpus *field) {
+    struct kw_error fault;
+    return kw_cpus_parse(setting.value, field, &fault) ||
+           kw_error_set(setting.error, "cpus must be a list like 0-3,8, not '%.60s': %.100s",
+                        setting.value, fault.message);
+}
+
+static bool set_permissions(struct setting setting, unsigned *field) {
     unsigned long mode = strtoul(setting.value, NULL, 8);
     if (setting.value[strspn(setting.value, "01234567")] != '\0' || mode > ACCESSPERMS)
         return refuse(setting, "an octal mode from 0 to 777");
@@ -247,8 +323,7 @@ static const char *find_port(const char *host, size_t size) {
     return has_port ? colon : NULL;
 }
 
-static bool add_host(struct kw_config *config, struct setting setting, const char *host,
-                     size_t size) {
+static bool read_host(struct setting setting, const char *host, size_t size, struct kw_host *read) {
     const char *colon = find_port(host, size);
     unsigned long port = 0;
     if (colon) {
@@ -265,12 +340,32 @@ static bool add_host(struct kw_config *config, struct setting setting, const cha
     }
     if (size == 0)
         return refuse(setting, "addresses or names with commas between");
+    *read = (struct kw_host){strndup(host, size), (unsigned)port};
+    return read->name || kw_error_errno(setting.error, "cannot set %s", setting.name);
+}
+
+static bool add_host(struct kw_config *config, struct setting setting, const char *host,
+                     size_t size) {
     if (config->listen_count >= KW_MAX_LISTEN)
         return kw_error_set(setting.error, "listen takes at most %d addresses", KW_MAX_LISTEN);
-    char *copy = strndup(host, size);
-    if (!copy)
-        return kw_error_errno(setting.error, "cannot set listen");
-    config->listen[config->listen_count++] = (struct kw_host){copy, (unsigned)port};
+    bool read = read_host(setting, host, size, &config->listen[config->listen_count]);
+    config->listen_count += read;
+    return read;
+}
+
+static bool set_metrics(struct kw_config *config, struct setting setting) {
+    char loopback[sizeof "127.0.0.1:65535"];
+    const char *text = setting.value;
+    uint64_t port;
+    if (parse_number(text, 1, UINT16_MAX, &port)) {
+        snprintf(loopback, sizeof loopback, "127.0.0.1:%u", (uint16_t)port);
+        text = loopback;
+    }
+    struct kw_host host;
+    if (!find_port(text, strlen(text)) || !read_host(setting, text, strlen(text), &host))
+        return refuse(setting, "PORT or HOST:PORT, with a port from 1 to 65535");
+    free(config->metrics.name);
+    config->metrics = host;
     return true;
 }
 
@@ -342,11 +437,19 @@ static bool set(struct kw_config *config, enum option option, struct setting set
     case UNIX_SOCKET:
         return set_text(setting, &config->unix_socket);
     case UNIX_MASK:
-        return set_mode(setting, &config->unix_mask);
+        return set_permissions(setting, &config->unix_mask);
     case THREADS:
         return set_number(setting, 1, MAX_THREADS, &config->threads);
     case MIN_THREADS:
         return set_number(setting, 1, MAX_THREADS, &config->min_threads);
+    case MODE:
+        return set_mode(setting, &config->mode);
+    case CPUS:
+        return set_cpus(setting, &config->cpus);
+    case GATEWAYS:
+        return set_number(setting, 1, MAX_GATEWAYS, &config->gateways);
+    case IO:
+        return set_io(setting, &config->io);
     case CONN_LIMIT:
         return set_number(setting, 1, MAX_CONNECTIONS, &config->conn_limit);
     case USER:
@@ -355,6 +458,8 @@ static bool set(struct kw_config *config, enum option option, struct setting set
         return set_switch(setting, &config->daemon);
     case PID_FILE:
         return set_text(setting, &config->pid_file);
+    case DRAIN:
+        return set_number(setting, 0, MAX_DRAIN_SECONDS, &config->drain_seconds);
     case ORDER:
         return set_order(setting, &config->order_by_key);
     case VERBOSITY:
@@ -380,6 +485,10 @@ static bool set(struct kw_config *config, enum option option, struct setting set
                refuse(setting, KW_PCI_ADDRESS_FORM);
     case FEC:
         return kw_fec_parse(setting.value, &config->rs_fec) || refuse(setting, KW_FEC_NAMES);
+    case EAL:
+        return set_text(setting, &config->eal);
+    case DPDK_PORT:
+        return set_text(setting, &config->dpdk_port);
     case WIRE:
         return set_text(setting, &config->wire);
     case ADDRESS:
@@ -392,12 +501,21 @@ static bool set(struct kw_config *config, enum option option, struct setting set
         return set_wide(setting, 0, UINT64_MAX, &config->pcie_jitter);
     case CONTROL:
         return set_text(setting, &config->control);
+    case METRICS:
+        return set_metrics(config, setting);
     case READY_MESSAGE:
         return set_text(setting, &config->ready_message);
     case OPTION_COUNT:
         break;
     }
     return kw_error_set(setting.error, "there is no option '%.100s'", setting.name);
+}
+
+const char *kw_parse_number(const char *name, const char *text, unsigned least, unsigned most,
+                            unsigned *number) {
+    static _Thread_local struct kw_error error;
+    struct setting setting = {.name = name, .value = text, .error = &error};
+    return set_number(setting, least, most, number) ? NULL : error.message;
 }
 
 const char *kw_config_set(struct kw_config *config, const char *name, const char *value) {
@@ -412,7 +530,7 @@ const char *kw_config_set(struct kw_config *config, const char *name, const char
 }
 
 const char *kw_config_device(const struct kw_config *config) {
-    return config->device ? config->device : "sim";
+    return config->device ? config->device : "soft";
 }
 
 uint64_t kw_config_epoch_ns(const struct kw_config *config) {
@@ -427,15 +545,16 @@ static bool is_given(const struct kw_config *config, enum option option) {
 
 static bool check_device(const struct kw_config *config, struct kw_error *error) {
     static const char *const only_on[OPTION_COUNT] = {
-        [PCI] = "vfio", [FEC] = "vfio", [WIRE] = "sim", [TRACE] = "sim", [PCIE_JITTER] = "sim"};
+        [PCI] = "vfio", [FEC] = "vfio",  [EAL] = "dpdk",       [DPDK_PORT] = "dpdk",
+        [WIRE] = "sim", [TRACE] = "sim", [PCIE_JITTER] = "sim"};
     const char *device = kw_config_device(config);
     for (enum option option = 0; option < OPTION_COUNT; option++)
         if (only_on[option] && is_given(config, option) && strcmp(only_on[option], device) != 0)
             return kw_error_set(error, "%s is for device %s, not %.100s", options[option].name,
                                 only_on[option], device);
     bool has_address = is_given(config, ADDRESS);
-    if (strcmp(device, "vfio") == 0)
-        return has_address || kw_error_set(error, "device vfio needs an address");
+    if (strcmp(device, "vfio") == 0 || strcmp(device, "dpdk") == 0)
+        return has_address || kw_error_set(error, "device %s needs an address", device);
     if (config->wire && !has_address)
         return kw_error_set(error, "wire needs an address");
     if (!config->wire && (has_address || is_given(config, MAC)))

@@ -4,6 +4,8 @@
 #include <stdatomic.h>
 #include <stdint.h>
 
+#include "base/tally.h"
+
 // docs/runtime.md says what each means.
 #define KW_COUNTERS(X)                                                                             \
     X(REQUESTS, requests)                                                                          \
@@ -13,6 +15,9 @@
     X(TOTAL_CONNECTIONS, total_connections)                                                        \
     X(REJECTED_CONNECTIONS, rejected_connections)                                                  \
     X(ACCEPT_PAUSES, accept_pauses)                                                                \
+    X(URING_GATEWAYS, uring_gateways)                                                              \
+    X(URING_TRANSFERS, uring_transfers)                                                            \
+    X(LENT_TRANSACTIONS, lent_transactions)                                                        \
     X(BYTES_READ, bytes_read)                                                                      \
     X(BYTES_WRITTEN, bytes_written)                                                                \
     X(TAG_WAITS, tag_waits)                                                                        \
@@ -38,11 +43,10 @@ struct kw_counters {
 };
 
 static inline uint64_t kw_counter_read(const struct kw_counters *counters, enum kw_counter id) {
-    return atomic_load_explicit(&counters->values[id], memory_order_relaxed);
+    return kw_tally(&counters->values[id]);
 }
 
 // A set has one writer, so this needs no locked instruction.
 static inline void kw_count(struct kw_counters *counters, enum kw_counter id, int64_t change) {
-    atomic_store_explicit(&counters->values[id], kw_counter_read(counters, id) + (uint64_t)change,
-                          memory_order_relaxed);
+    kw_tally_add(&counters->values[id], (uint64_t)change);
 }

@@ -1,47 +1,47 @@
-// An engine is a poll function that never blocks and shares no lock with another engine.
-// It does not know what thread it runs on; here each gets its own, which sleeps when idle.
+// Runs a server's engines on threads, as its mode says. See docs/engines.md.
 #pragma once
 
 #include <pthread.h>
 #include <stdatomic.h>
-#include <stddef.h>
-#include <stdint.h>
 
-#include "base/error.h"
+#include "base/engine.h"
+#include "runtime/placement.h"
 
-#define KW_ENGINE_DESCRIPTORS 2
+struct kw_engines;
 
-enum kw_sleep {
-    KW_SLEEP_NOT,     // work has just arrived
-    KW_SLEEP_BRIEFLY, // it waits for something that signals no descriptor
-    KW_SLEEP_UNTIL_SIGNALLED,
+// Null, with errno set, on failure. The placement must outlast it.
+struct kw_engines *kw_engines_new(const struct kw_placement *placement);
+// Only after a stop that succeeded.
+void kw_engines_free(struct kw_engines *engines);
+
+// Before the start, in the order of the roles. `number` counts from 0 within the role.
+void kw_engines_add(struct kw_engines *engines, struct kw_engine *engine, enum kw_role role,
+                    unsigned number);
+// Whether it succeeds or not, kw_engines_stop ends the threads.
+bool kw_engines_start(struct kw_engines *engines, struct kw_error *error);
+// False, with `error` set, if a poll has not returned within `seconds`.
+bool kw_engines_stop(struct kw_engines *engines, unsigned seconds, struct kw_error *error);
+
+// Has each thread wait between two turns, and returns whether all do by the deadline. The caller
+// may then touch any engine. Either way, a release or a stop follows. It may come before the start.
+bool kw_engines_hold(struct kw_engines *engines, uint64_t deadline);
+void kw_engines_release(struct kw_engines *engines);
+// Has each engine polled soon, even if it sleeps.
+void kw_engines_wake(struct kw_engines *engines);
+
+// Any thread may call these two.
+unsigned kw_engines_threads_in_use(const struct kw_engines *engines);
+void kw_engines_stats(const struct kw_engines *engines,
+                      void (*visit)(void *arg, const char *name, uint64_t value), void *arg);
+
+struct kw_engine_times {
+    const char *name;
+    uint64_t cpu_ns, busy_ns;
 };
 
-struct kw_engine {
-    char name[16];
-    // Does a bounded amount of work. False if there was none that it could do.
-    bool (*poll)(struct kw_engine *engine);
-    // Follows a poll that returned false. Any work after it must signal a descriptor.
-    enum kw_sleep (*prepare_to_sleep)(struct kw_engine *engine);
-    // These are watched for edges, so an eventfd among them never needs to be read.
-    int descriptors[KW_ENGINE_DESCRIPTORS];
-    size_t descriptor_count;
-};
+// Any thread may call these two as well. There must be room for every engine's times.
+unsigned kw_engines_count(const struct kw_engines *engines);
+void kw_engines_times(struct kw_engines *engines, struct kw_engine_times *times);
 
-struct kw_engine_thread {
-    struct kw_engine *engine;
-    pthread_t thread;
-    uint64_t spin_time;
-    int epoll, stop_event;
-    atomic_bool stopping;
-};
-
-// `busy_threads` is how many threads of the process may want a core at once.
-bool kw_engine_start(struct kw_engine_thread *thread, struct kw_engine *engine,
-                     unsigned busy_threads, struct kw_error *error);
-// Asks a thread to end after its current poll.
-void kw_engine_stop(struct kw_engine_thread *thread);
-// False if the poll has not returned within `seconds`.
-bool kw_engine_join(struct kw_engine_thread *thread, unsigned seconds);
-// The same for any thread.
+// False if the thread has not ended within `seconds`.
 bool kw_thread_join(pthread_t thread, unsigned seconds);

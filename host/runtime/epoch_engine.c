@@ -7,17 +7,23 @@
 #include "base/list.h"
 #include "devices/snapshot.h"
 #include "runtime/worker.h"
+#include "sched/depth.h"
+#include "sched/policy.h"
 
 #define SNAPSHOT_DISPATCHES 64 // fewer than this say too little to be worth a snapshot
 #define ROUND_TRIP_SNAPSHOTS 16
 // After this many epochs with no work, an epoch lasts until a worker ends it, or this long.
 #define QUIET_EPOCHS 4
 #define IDLE_EPOCH_NS KW_SECOND
+// Unless the option sets it, an epoch lasts at least this long while there is little to balance.
+#define RELAXED_EPOCH_NS (16 * KW_MILLISECOND)
+#define RELAXED_BUSY_PERCENT 10
 #define STALL_SECONDS 5
+#define SETTING_PATIENCE_NS (10 * KW_SECOND)
 
 struct watch {
     uint64_t answered_at; // when the worker was last seen idle, or on another request
-    bool stalled;
+    atomic_bool stalled, inactive;
 };
 
 struct kw_epoch_engine {
@@ -25,7 +31,7 @@ struct kw_epoch_engine {
     struct kw_server *server;
     struct kw_epoch *epoch;
     int timer, wake_event;
-    uint64_t length_ns, started_at;
+    uint64_t length_ns, started_at, timer_due, busy_ns;
     unsigned quiet_epochs;
 
     struct kw_worker_totals *totals;
@@ -37,6 +43,7 @@ struct kw_epoch_engine {
 
     // A copy of the status, for other threads.
     _Atomic uint64_t epochs, homes_moved, active_workers, workers_added, workers_retired;
+    _Atomic uint32_t workers_setting; // the last that it followed
 
     alignas(KW_CACHE_LINE) atomic_bool idle;
 };
@@ -56,6 +63,7 @@ static void set_depth(void *context, unsigned depth) {
 }
 
 static void set_worker(void *context, unsigned worker, bool active) {
+    ((struct kw_epoch_engine *)context)->watches[worker].inactive = !active;
     device_of(context)->ops->set_worker(device_of(context), worker, active);
 }
 
@@ -110,6 +118,10 @@ static void measure_round_trip(struct kw_epoch_engine *epochs) {
     if (epochs->server->config->depth != KW_AUTO_DEPTH)
         return;
     struct kw_device *device = epochs->server->device;
+    if (device->engine) {
+        epochs->round_trip_ns = KW_SOFTWARE_ROUND_TRIP_NS;
+        return;
+    }
     uint64_t start = kw_now();
     device->ops->synchronise(device);
     uint64_t measured = kw_now() - start;
@@ -127,6 +139,19 @@ static void start_snapshot(struct kw_epoch_engine *epochs) {
     epochs->uncounted = 0;
 }
 
+// There is little to balance while the workers share one thread, or all are nearly idle.
+static uint64_t next_length(struct kw_epoch_engine *epochs, uint64_t elapsed_ns) {
+    const struct kw_server *server = epochs->server;
+    uint64_t before = epochs->busy_ns, length = kw_config_epoch_ns(server->config);
+    epochs->busy_ns = 0;
+    for (unsigned i = 0; i < kw_worker_count(server); i++)
+        epochs->busy_ns += epochs->totals[i].busy_ns;
+    bool relaxed = kw_engines_threads_in_use(server->engines) == 1 ||
+                   (epochs->busy_ns - before) * 100 < elapsed_ns * RELAXED_BUSY_PERCENT;
+    return relaxed && server->config->epoch_ns == 0 && length < RELAXED_EPOCH_NS ? RELAXED_EPOCH_NS
+                                                                                 : length;
+}
+
 static void end_epoch(struct kw_epoch_engine *epochs, uint64_t now) {
     bool worked = read_meters(epochs, now);
     struct kw_epoch_sample sample = {
@@ -140,9 +165,12 @@ static void end_epoch(struct kw_epoch_engine *epochs, uint64_t now) {
     }
     kw_epoch_step(epochs->epoch, &sample);
     publish(epochs);
-    if (!epochs->awaits_snapshot && epochs->uncounted >= SNAPSHOT_DISPATCHES)
+    // One worker has no homes to balance, but a card's round trip is measured at snapshots.
+    bool needs_snapshots = kw_worker_count(epochs->server) > 1 || !epochs->server->device->engine;
+    if (needs_snapshots && !epochs->awaits_snapshot && epochs->uncounted >= SNAPSHOT_DISPATCHES)
         start_snapshot(epochs);
 
+    epochs->length_ns = next_length(epochs, sample.elapsed_ns);
     epochs->started_at = now;
     if (worked)
         epochs->quiet_epochs = 0;
@@ -158,20 +186,41 @@ static uint64_t deadline(const struct kw_epoch_engine *epochs) {
     return epochs->started_at + (epochs->idle ? IDLE_EPOCH_NS : epochs->length_ns);
 }
 
+void kw_epoch_engine_follow_workers(struct kw_epoch_engine *epochs) {
+    uint32_t setting = epochs->server->settings.workers;
+    if (setting == epochs->workers_setting)
+        return;
+    kw_epoch_fix_workers(epochs->epoch, setting);
+    publish(epochs);
+    epochs->workers_setting = setting;
+}
+
 static bool poll_epochs(struct kw_engine *engine) {
     struct kw_epoch_engine *epochs = KW_CONTAINER(engine, struct kw_epoch_engine, engine);
-    uint64_t now = kw_now();
-    if (now < deadline(epochs))
+    kw_epoch_engine_follow_workers(epochs);
+    if (engine->now < deadline(epochs))
         return false;
-    end_epoch(epochs, now);
+    end_epoch(epochs, engine->now);
     return true;
 }
 
 static enum kw_sleep prepare_to_sleep(struct kw_engine *engine) {
     struct kw_epoch_engine *epochs = KW_CONTAINER(engine, struct kw_epoch_engine, engine);
-    struct itimerspec setting = {.it_value = kw_timespec(deadline(epochs))};
-    bool set = timerfd_settime(epochs->timer, TFD_TIMER_ABSTIME, &setting, NULL) == 0;
-    return set ? KW_SLEEP_UNTIL_SIGNALLED : KW_SLEEP_BRIEFLY;
+    uint64_t due = deadline(epochs);
+    if (due <= engine->now)
+        return KW_SLEEP_NOT;
+    // Where all work wakes this thread, the timer is only for when there is none.
+    bool follows_work = kw_engines_threads_in_use(epochs->server->engines) == 1 &&
+                        epochs->server->config->epoch_ns == 0;
+    if (follows_work)
+        due = epochs->started_at + IDLE_EPOCH_NS;
+    if (due < epochs->timer_due || epochs->timer_due <= engine->now) {
+        struct itimerspec setting = {.it_value = kw_timespec(due)};
+        if (timerfd_settime(epochs->timer, TFD_TIMER_ABSTIME, &setting, NULL) != 0)
+            return KW_SLEEP_BRIEFLY;
+        epochs->timer_due = due;
+    }
+    return KW_SLEEP_UNTIL_SIGNALLED;
 }
 
 static bool open_parts(struct kw_epoch_engine *epochs) {
@@ -184,7 +233,7 @@ static bool open_parts(struct kw_epoch_engine *epochs) {
         .partitions = epochs->server->device->partitions,
         .workers = config->threads,
         .min_workers = config->min_threads,
-        .policy = config->policy,
+        .policy = kw_policy_now(epochs->server)->card_policy,
         .auto_depth = config->depth == KW_AUTO_DEPTH,
         .context = epochs,
         .set_home = set_home,
@@ -241,6 +290,28 @@ void kw_epoch_engine_wake(struct kw_epoch_engine *epochs) {
     if (atomic_load_explicit(&epochs->idle, memory_order_relaxed) &&
         atomic_exchange(&epochs->idle, false))
         eventfd_write(epochs->wake_event, 1);
+}
+
+bool kw_epoch_engine_await_workers(struct kw_epoch_engine *epochs) {
+    const struct timespec gap = kw_timespec(KW_MILLISECOND);
+    eventfd_write(epochs->wake_event, 1);
+    for (uint64_t end = kw_now() + SETTING_PATIENCE_NS;
+         epochs->workers_setting != epochs->server->settings.workers; nanosleep(&gap, NULL))
+        if (kw_now() >= end || epochs->server->stopping)
+            return false;
+    return true;
+}
+
+void kw_epoch_engine_set_policy(struct kw_epoch_engine *epochs, enum kw_abi_policy policy) {
+    kw_epoch_set_policy(epochs->epoch, policy);
+}
+
+bool kw_epoch_engine_is_active(const struct kw_epoch_engine *epochs, unsigned worker) {
+    return !epochs->watches[worker].inactive;
+}
+
+bool kw_epoch_engine_is_stalled(const struct kw_epoch_engine *epochs, unsigned worker) {
+    return epochs->watches[worker].stalled;
 }
 
 void kw_epoch_engine_stats(const struct kw_epoch_engine *epochs,

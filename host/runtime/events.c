@@ -19,14 +19,14 @@ void kw_source_close(struct kw_source *source) {
     source->descriptor = -1;
 }
 
-bool kw_events_poll(int epoll) {
+unsigned kw_events_poll(int epoll, bool block) {
     struct epoll_event events[EVENTS_PER_POLL];
-    int count = epoll_wait(epoll, events, EVENTS_PER_POLL, 0);
+    int count = epoll_wait(epoll, events, EVENTS_PER_POLL, block ? -1 : 0);
     for (int i = 0; i < count; i++) {
         struct kw_source *source = events[i].data.ptr;
         source->on_event(source, events[i].events);
     }
-    return count > 0;
+    return count > 0 ? (unsigned)count : 0;
 }
 
 // Setting the timer again clears its count, so the descriptor is never read.

@@ -16,8 +16,8 @@ struct kw_source {
 bool kw_source_watch(int epoll, struct kw_source *source, uint32_t events);
 // Closes the descriptor, if there is one, and sets it to -1.
 void kw_source_close(struct kw_source *source);
-// Delivers the events that are there now. False if there were none.
-bool kw_events_poll(int epoll);
+// Delivers the events that are there now, or with `block` the next, and returns how many.
+unsigned kw_events_poll(int epoll, bool block);
 
 struct kw_timer {
     struct kw_source source;

@@ -12,6 +12,20 @@
 #define FINISH_SWITCH(fake_stack, ...) (void)(fake_stack)
 #endif
 
+// To ThreadSanitizer each fiber is a thread, which a switch orders with its caller and no other.
+#ifdef __SANITIZE_THREAD__
+#include <sanitizer/tsan_interface.h>
+#define NEW_IDENTITY() __tsan_create_fiber(0)
+#define OWN_IDENTITY() __tsan_get_current_fiber()
+#define BECOME(identity) __tsan_switch_to_fiber(identity, 0)
+#define FREE_IDENTITY(identity) __tsan_destroy_fiber(identity)
+#else
+#define NEW_IDENTITY() NULL
+#define OWN_IDENTITY() NULL
+#define BECOME(identity) (void)(identity)
+#define FREE_IDENTITY(identity) (void)(identity)
+#endif
+
 // Many pages, so that a function with large locals does not step over it.
 #define GUARD_BYTES (64U << 10)
 
@@ -41,6 +55,9 @@ bool kw_fiber_pool_open(struct kw_fiber_pool *pool, unsigned count, size_t stack
 }
 
 void kw_fiber_pool_close(struct kw_fiber_pool *pool) {
+    for (unsigned i = 0; pool->fibers && i < pool->count; i++)
+        if (pool->fibers[i].identity)
+            FREE_IDENTITY(pool->fibers[i].identity);
     if (pool->memory)
         munmap(pool->memory, pool->count * pool->stride);
     free(pool->fibers);
@@ -63,12 +80,14 @@ static void arrive(struct kw_fiber *fiber, void *caller) {
     fiber->caller = caller;
 }
 
-static void enter(struct transfer from) {
+// It never returns, so ThreadSanitizer's copy of the stack would gain a frame with each use.
+__attribute__((no_sanitize("thread"))) static void enter(struct transfer from) {
     struct kw_fiber *fiber = from.data;
     arrive(fiber, from.context);
     fiber->function(fiber->argument);
     fiber->finished = true;
     START_SWITCH(NULL, fiber->caller_stack, fiber->caller_stack_size);
+    BECOME(fiber->caller_identity);
     jump_fcontext(fiber->caller, NULL);
 }
 
@@ -94,6 +113,8 @@ struct kw_fiber *kw_fiber_take(struct kw_fiber_pool *pool, struct kw_fiber *pref
         kw_fiber_release(fiber);
         return NULL;
     }
+    if (!fiber->mapped)
+        fiber->identity = NEW_IDENTITY();
     fiber->mapped = true;
     fiber->finished = false;
     fiber->function = function;
@@ -113,6 +134,8 @@ bool kw_fiber_run(struct kw_fiber *fiber) {
     void *fake_stack = NULL;
     errno = fiber->saved_errno;
     START_SWITCH(&fake_stack, fiber->stack, fiber->stack_size);
+    fiber->caller_identity = OWN_IDENTITY();
+    BECOME(fiber->identity);
     fiber->context = jump_fcontext(fiber->context, fiber).context;
     FINISH_SWITCH(fake_stack, NULL, NULL);
     fiber->saved_errno = errno;
@@ -121,5 +144,6 @@ bool kw_fiber_run(struct kw_fiber *fiber) {
 
 void kw_fiber_pause(struct kw_fiber *fiber) {
     START_SWITCH(&fiber->fake_stack, fiber->caller_stack, fiber->caller_stack_size);
+    BECOME(fiber->caller_identity);
     arrive(fiber, jump_fcontext(fiber->caller, NULL).context);
 }

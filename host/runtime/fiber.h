@@ -22,6 +22,7 @@ struct kw_fiber {
     void *fake_stack;
     const void *caller_stack;
     size_t caller_stack_size;
+    void *identity, *caller_identity; // and ThreadSanitizer
 };
 
 struct kw_fiber_pool {

@@ -102,7 +102,7 @@ static void print_help(const struct parser *parser) {
             printf("  -%c, ", flag->letter);
         else
             printf("      ");
-        printf("%-22s %s", usage, option->help ? option->help : "");
+        printf("%-21s  %s", usage, option->help ? option->help : "");
         if (flag->initial)
             printf(" (default %s)", flag->initial);
         putchar('\n');
@@ -172,4 +172,17 @@ int kw_config_parse(struct kw_config *config, const struct kw_command *command, 
         if (parser.flags[i].initial)
             status = apply(&parser, &parser.flags[i], parser.flags[i].initial);
     return status == KW_SERVE ? apply_arguments(&parser, argc, argv) : status;
+}
+
+int kw_main(const struct kw_app *app, const struct kw_command *command, int argc, char **argv) {
+    struct kw_config *config = kw_config_new();
+    if (!config) {
+        perror(command->name);
+        return EXIT_FAILURE;
+    }
+    int status = kw_config_parse(config, command, argc, argv);
+    if (status == KW_SERVE)
+        status = kw_run(app, config);
+    kw_config_free(config);
+    return status;
 }

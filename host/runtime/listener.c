@@ -100,11 +100,7 @@ static bool make_file(struct kw_listener *listener, mode_t mode, struct kw_error
     return false;
 }
 
-bool kw_listener_open(struct kw_listener *listener, const char *role, const char *path, mode_t mode,
-                      struct kw_error *error) {
-    *listener = (struct kw_listener){.descriptor = -1, .role = role};
-    if (!kw_socket_address(role, path, &listener->address, error))
-        return false;
+static bool make(struct kw_listener *listener, mode_t mode, struct kw_error *error) {
     listener->descriptor = socket(AF_UNIX, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
     if (listener->descriptor < 0)
         return cannot_make(listener, error);
@@ -114,10 +110,24 @@ bool kw_listener_open(struct kw_listener *listener, const char *role, const char
     return false;
 }
 
+bool kw_listener_open(struct kw_listener *listener, const char *role, const char *path, mode_t mode,
+                      struct kw_handover *handover, struct kw_error *error) {
+    *listener = (struct kw_listener){.descriptor = -1, .role = role, .handover = handover};
+    if (!kw_socket_address(role, path, &listener->address, error))
+        return false;
+    listener->descriptor = kw_inherit(handover, role);
+    if (listener->descriptor >= 0)
+        lstat(path, &listener->file);
+    else if (!make(listener, mode, error))
+        return false;
+    kw_keep(handover, role, listener->descriptor);
+    return true;
+}
+
 void kw_listener_remove(const struct kw_listener *listener) {
     const char *path = listener->address.sun_path;
     struct stat file;
-    if (lstat(path, &file) == 0 && file.st_dev == listener->file.st_dev &&
-        file.st_ino == listener->file.st_ino)
+    if (kw_is_owner(listener->handover) && lstat(path, &file) == 0 &&
+        file.st_dev == listener->file.st_dev && file.st_ino == listener->file.st_ino)
         unlink(path);
 }

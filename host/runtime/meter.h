@@ -5,6 +5,7 @@
 #include <stdatomic.h>
 
 #include "base/clock.h"
+#include "base/tally.h"
 #include "sched/epoch.h"
 
 struct kw_meter {
@@ -14,17 +15,13 @@ struct kw_meter {
     _Atomic uint64_t busy;
 };
 
-static inline uint64_t kw_meter_load(const _Atomic uint64_t *field) {
-    return atomic_load_explicit(field, memory_order_relaxed);
-}
-
 static inline bool kw_meter_is_busy(const struct kw_meter *meter) {
-    return kw_meter_load(&meter->busy) & 1;
+    return kw_tally(&meter->busy) & 1;
 }
 
 // The worker alone calls this and the next, so they need no locked instruction.
 static inline void kw_meter_set_busy(struct kw_meter *meter, bool busy) {
-    uint64_t word = kw_meter_load(&meter->busy);
+    uint64_t word = kw_tally(&meter->busy);
     if ((word & 1) != busy)
         atomic_store_explicit(&meter->busy, (kw_now() - (word >> 1)) << 1 | busy,
                               memory_order_relaxed);
@@ -34,9 +31,8 @@ static inline void kw_meter_dispatch(struct kw_meter *meter,
                                      const struct kw_abi_ring_entry *entry) {
     kw_meter_set_busy(meter, true);
     // A resumed request's `waited` covers its earlier waits and runs too.
-    uint64_t waited = kw_meter_load(&meter->waited_ticks) + (entry->resumed ? 0 : entry->waited);
-    atomic_store_explicit(&meter->waited_ticks, waited, memory_order_relaxed);
-    atomic_store_explicit(&meter->served, kw_meter_load(&meter->served) + 1, memory_order_relaxed);
+    kw_tally_add(&meter->waited_ticks, entry->resumed ? 0 : entry->waited);
+    kw_tally_add(&meter->served, 1);
 }
 
 // Brings `totals` up to date, a request in progress included. Any thread may call it.
@@ -46,6 +42,6 @@ static inline void kw_meter_read(const struct kw_meter *meter, struct kw_worker_
     // The last reading may have run past the moment at which the worker stopped.
     if (busy_ns > totals->busy_ns)
         totals->busy_ns = busy_ns;
-    totals->served = kw_meter_load(&meter->served);
-    totals->waited_ns = kw_meter_load(&meter->waited_ticks) * KW_ABI_TICK_NS;
+    totals->served = kw_tally(&meter->served);
+    totals->waited_ns = kw_tally(&meter->waited_ticks) * KW_ABI_TICK_NS;
 }

@@ -6,7 +6,9 @@
 #include <errno.h>
 #include <unistd.h>
 
-static bool has_waiting_entry(const struct kw_monitor *monitor, unsigned worker) {
+static bool keeps_others_waiting(const struct kw_monitor *monitor, unsigned worker) {
+    if (atomic_load(&monitor->watches[worker].shares_thread))
+        return true;
     struct kw_ring ring;
     struct kw_abi_ring_entry entry;
     kw_ring_init(&ring, monitor->device, worker);
@@ -29,7 +31,7 @@ static bool patrol(struct kw_monitor *monitor) {
     for (unsigned i = 0; i < monitor->workers; i++) {
         uint64_t deadline = atomic_load(&monitor->watches[i].deadline);
         watching |= deadline != 0;
-        if (deadline != 0 && now >= deadline && has_waiting_entry(monitor, i))
+        if (deadline != 0 && now >= deadline && keeps_others_waiting(monitor, i))
             interrupt(monitor, &monitor->watches[i]);
     }
     return watching;

@@ -1,5 +1,6 @@
 // The thread that interrupts a worker whose request is in a preemptible region, is past its
-// deadline and has another waiting behind it. It sleeps while no request is in such a region.
+// deadline and has another request or another engine waiting behind it. It sleeps while no request
+// is in such a region.
 #pragma once
 
 #include <pthread.h>
@@ -20,6 +21,7 @@ struct kw_watch {
     alignas(KW_CACHE_LINE) _Atomic uint64_t deadline; // 0 outside a region
     _Atomic uint32_t consumed;                        // of the worker's ring
     _Atomic pid_t thread;
+    atomic_bool shares_thread;
     atomic_bool yielded;   // it has passed a yield point since this was last cleared
     atomic_bool signalled; // the monitor sends no other signal until the worker clears this
 };

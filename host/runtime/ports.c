@@ -25,13 +25,23 @@ bool kw_ports_adopt(struct kw_ports *ports, int descriptor, int epoll, struct kw
     return watch(ports, 0, epoll, error);
 }
 
-bool kw_ports_open(struct kw_ports *ports, const struct kw_config *config, int type, int epoll,
+static bool get_sockets(struct kw_sockets *sockets, struct kw_server *server, int type,
+                        struct kw_error *error) {
+    const char *name = type == SOCK_STREAM ? "tcp" : "udp";
+    if (!kw_is_heir(&server->handover) && !kw_sockets_bind(sockets, server->config, type, error))
+        return false;
+    kw_sockets_inherit(sockets, &server->handover, name);
+    kw_sockets_keep(sockets, &server->handover, name);
+    return true;
+}
+
+bool kw_ports_open(struct kw_ports *ports, struct kw_server *server, int type, int epoll,
                    uint64_t pause, struct kw_error *error) {
     kw_list_init(&ports->ready);
     ports->sockets.count = 0;
     if (!kw_timer_open(&ports->pause, epoll, pause, NULL))
         return kw_error_errno(error, "cannot create a timer");
-    if (!kw_sockets_bind(&ports->sockets, config, type, error))
+    if (!get_sockets(&ports->sockets, server, type, error))
         return false;
     for (size_t i = 0; i < ports->sockets.count; i++)
         if (!watch(ports, i, epoll, error))

@@ -3,6 +3,7 @@
 
 #include "base/list.h"
 #include "runtime/events.h"
+#include "runtime/server.h"
 #include "runtime/sockets.h"
 
 struct kw_port {
@@ -18,7 +19,7 @@ struct kw_ports {
 };
 
 // Whether it succeeds or not, kw_ports_close closes the ports.
-bool kw_ports_open(struct kw_ports *ports, const struct kw_config *config, int type, int epoll,
+bool kw_ports_open(struct kw_ports *ports, struct kw_server *server, int type, int epoll,
                    uint64_t pause, struct kw_error *error);
 // Gives ports that have no socket this one, which they then own even on failure.
 bool kw_ports_adopt(struct kw_ports *ports, int descriptor, int epoll, struct kw_error *error);

@@ -7,9 +7,13 @@
 #include "runtime/monitor.h"
 #include "runtime/overflow.h"
 #include "runtime/request.h"
+#include "runtime/worker.h"
 
 // A signal costs far more than a yield point, so it waits this much longer than the quantum.
 #define IPI_DELAY (100 * KW_MICROSECOND)
+// A turn of the other engines makes system calls, so they get one at most this often.
+#define MIN_RUN_BETWEEN_TURNS (20 * KW_MICROSECOND)
+#define NEVER (UINT64_MAX - IPI_DELAY)
 
 struct kw_suspension {
     alignas(KW_CACHE_LINE) struct kw_preemption *preemption;
@@ -23,11 +27,12 @@ struct kw_suspension {
     // These change each time that a worker resumes it.
     struct kw_watch *watch;
     uint64_t quantum_end;
+    uint64_t turn_due; // for the thread's other engines; NEVER if it has none
+    bool paused;       // for that turn
 };
 
 struct lane {
     alignas(KW_CACHE_LINE) struct kw_fiber *last_fiber;
-    void *fault_stack;
 };
 
 struct kw_preemption {
@@ -35,33 +40,48 @@ struct kw_preemption {
     struct kw_fiber_pool pool;
     struct kw_suspension *suspensions; // by fiber
     struct sigaction previous_action;
+    uint8_t *fault_stacks; // one for each thread that may come to run a handler
+    atomic_uint prepared_threads;
     struct lane lanes[]; // by worker
 };
 
 // Code on a fiber reads these only at the start of a signal's handler, when it cannot move.
+// In the shared library, any other model would have a signal's handler enter the dynamic linker.
 static _Thread_local struct {
     struct kw_suspension *volatile running;
     struct kw_watch *volatile watch;
     pid_t id;
-} this_thread;
+} this_thread __attribute__((tls_model("initial-exec")));
 
 // ---- On a fiber ----
 
 static void watch_region(const struct kw_suspension *suspension) {
-    kw_monitor_watch(&suspension->preemption->monitor, suspension->watch,
-                     suspension->quantum_end + IPI_DELAY);
+    uint64_t due = suspension->turn_due == NEVER ? suspension->quantum_end : suspension->turn_due;
+    kw_monitor_watch(&suspension->preemption->monitor, suspension->watch, due + IPI_DELAY);
 }
 
 // Needs a shield. The ring comes first because it is cheaper to read than the clock.
 static bool give_way_if_due(struct kw_suspension *suspension, uint64_t delay,
                             enum kw_counter cause) {
-    const struct kw_runner *runner = suspension->request->runner;
-    struct kw_abi_ring_entry next;
-    if (!kw_ring_peek(runner->ring, &next) || kw_now() < suspension->quantum_end + delay)
-        return false;
-    kw_count(runner->counters, cause, 1);
-    kw_fiber_pause(suspension->fiber);
-    return true;
+    // After a pause it looks again, since the other engines may have filled the ring.
+    for (bool switched = false;; switched = true) {
+        const struct kw_runner *runner = suspension->request->runner;
+        struct kw_abi_ring_entry next;
+        bool waits = kw_ring_peek(runner->ring, &next);
+        if (!waits && (switched || suspension->turn_due == NEVER))
+            return switched;
+        uint64_t now = kw_now();
+        if (waits && now >= suspension->quantum_end + delay) {
+            kw_count(runner->counters, cause, 1);
+            kw_fiber_pause(suspension->fiber);
+            return true;
+        }
+        if (switched || now < suspension->turn_due + delay)
+            return switched;
+        suspension->paused = true;
+        kw_fiber_pause(suspension->fiber);
+        suspension->paused = false;
+    }
 }
 
 // It needs no record of a signal that came too soon: what made the monitor send it is still true.
@@ -169,25 +189,30 @@ struct kw_suspension *kw_current_suspension(const struct kw_server *server) {
 
 // ---- On a worker's own stack ----
 
-static void prepare_thread(const struct lane *lane) {
+static void prepare_thread(struct kw_preemption *preemption) {
     sigset_t signals;
     sigemptyset(&signals);
     sigaddset(&signals, KW_IPI_SIGNAL);
     pthread_sigmask(SIG_UNBLOCK, &signals, NULL);
-    kw_overflow_prepare_thread(lane->fault_stack);
+    size_t number = atomic_fetch_add(&preemption->prepared_threads, 1);
+    kw_overflow_prepare_thread(preemption->fault_stacks + number * KW_FAULT_STACK_BYTES);
     this_thread.id = gettid();
 }
 
-static void run_until(struct kw_suspension *suspension, uint64_t quantum_end) {
+static void run_until(struct kw_suspension *suspension, uint64_t quantum_end, uint64_t turn_due) {
     struct kw_preemption *preemption = suspension->preemption;
     struct kw_request *request = suspension->request;
     const struct kw_ring *ring = request->runner->ring;
     struct kw_watch *watch = &preemption->monitor.watches[ring->number];
     if (this_thread.id == 0)
-        prepare_thread(&preemption->lanes[ring->number]);
+        prepare_thread(preemption);
     atomic_store_explicit(&watch->thread, this_thread.id, memory_order_relaxed);
     atomic_store_explicit(&watch->consumed, ring->consumed, memory_order_relaxed);
+    atomic_store_explicit(&watch->shares_thread, turn_due != NEVER, memory_order_relaxed);
+    // The last signal may have found its thread with another worker, and so left this set.
+    atomic_store_explicit(&watch->signalled, false, memory_order_release);
     suspension->watch = this_thread.watch = watch;
+    suspension->turn_due = turn_due;
     suspension->quantum_end = quantum_end;
     if (suspension->regions > 0)
         watch_region(suspension);
@@ -209,7 +234,7 @@ static bool take_fiber(struct kw_request *request,
                        void (*handle)(void *context, struct kw_request *request)) {
     const struct kw_runner *runner = request->runner;
     struct kw_preemption *preemption = runner->server->preemption;
-    if (!preemption || !runner->entry->suspendable)
+    if (!runner->server->may_suspend || !runner->entry->suspendable)
         return false;
     struct kw_fiber *fiber =
         kw_fiber_take(&preemption->pool, preemption->lanes[runner->ring->number].last_fiber,
@@ -243,9 +268,18 @@ void kw_preemption_run(struct kw_request *request, const struct kw_runner *runne
             return;
         }
     }
-    const struct kw_device *device = runner->server->device;
-    run_until(request->suspension,
-              kw_now() + device->class_settings[runner->entry->class_id].quantum_ns);
+    const struct kw_server *server = runner->server;
+    struct kw_suspension *suspension = request->suspension;
+    uint64_t now = kw_now(), turn_due = NEVER;
+    uint64_t quantum = kw_class_ns(server, KW_QUANTUM, runner->entry->class_id);
+    uint64_t quantum_end = suspension->paused ? suspension->quantum_end : now + quantum;
+    if (kw_worker_engine(server->workers[runner->ring->number])->shares_thread)
+        turn_due = now + (quantum > MIN_RUN_BETWEEN_TURNS ? quantum : MIN_RUN_BETWEEN_TURNS);
+    run_until(suspension, quantum_end, turn_due);
+}
+
+bool kw_suspension_is_pause(const struct kw_suspension *suspension) {
+    return suspension->paused;
 }
 
 bool kw_preemption_would_give_way(const struct kw_server *server, unsigned worker) {
@@ -257,39 +291,35 @@ bool kw_preemption_would_give_way(const struct kw_server *server, unsigned worke
 
 // ---- Starting and stopping ----
 
-static void free_memory(struct kw_preemption *preemption, unsigned workers) {
-    for (unsigned i = 0; i < workers; i++)
-        free(preemption->lanes[i].fault_stack);
+static void free_memory(struct kw_preemption *preemption) {
+    free(preemption->fault_stacks);
     kw_fiber_pool_close(&preemption->pool);
     free(preemption->suspensions);
     free(preemption);
 }
 
-static bool allocate_memory(struct kw_preemption *preemption, const struct kw_config *config) {
-    for (unsigned i = 0; i < config->threads; i++) {
-        preemption->lanes[i].fault_stack = malloc(KW_FAULT_STACK_BYTES);
-        if (!preemption->lanes[i].fault_stack)
-            return false;
-    }
+static bool allocate_memory(struct kw_preemption *preemption, const struct kw_config *config,
+                            unsigned engines) {
+    // One more thread finishes the suspended requests.
+    preemption->fault_stacks = malloc((size_t)(engines + 1) * KW_FAULT_STACK_BYTES);
     preemption->suspensions = kw_allocate_lines(config->stacks * sizeof *preemption->suspensions);
-    return preemption->suspensions &&
+    return preemption->fault_stacks && preemption->suspensions &&
            kw_fiber_pool_open(&preemption->pool, config->stacks, (size_t)config->stack_kib << 10);
 }
 
-bool kw_preemption_open(struct kw_server *server) {
+bool kw_preemption_open(struct kw_server *server, unsigned engines) {
     const struct kw_config *config = server->config;
-    // These two tie each request to its home.
-    if (!config->preempt || config->policy == KW_ABI_POLICY_KEY ||
-        config->policy == KW_ABI_POLICY_FLOW)
+    // Whatever the policy, since that may change.
+    if (!config->preempt)
         return true;
     struct kw_preemption *preemption =
         kw_allocate_lines(sizeof *preemption + config->threads * sizeof *preemption->lanes);
-    if (!preemption || !allocate_memory(preemption, config) ||
+    if (!preemption || !allocate_memory(preemption, config, engines) ||
         !kw_monitor_start(&preemption->monitor, server->device, config->threads)) {
         kw_error_errno(&server->failure, "cannot set up preemption with %u stacks of %u KiB",
                        config->stacks, config->stack_kib);
         if (preemption)
-            free_memory(preemption, config->threads);
+            free_memory(preemption);
         return false;
     }
     struct sigaction action = {.sa_sigaction = on_signal,
@@ -303,10 +333,9 @@ bool kw_preemption_open(struct kw_server *server) {
 // Each still holds its lease, and borrows the state of the worker that last ran it.
 static void *finish_suspended(void *argument) {
     const struct kw_preemption *preemption = argument;
-    const uint64_t never = UINT64_MAX - IPI_DELAY;
     for (unsigned i = 0; i < preemption->pool.count; i++)
         if (preemption->suspensions[i].request)
-            run_until(&preemption->suspensions[i], never);
+            run_until(&preemption->suspensions[i], NEVER, NEVER);
     return NULL;
 }
 
@@ -330,7 +359,7 @@ void kw_preemption_close(struct kw_server *server) {
     kw_monitor_stop(&preemption->monitor);
     kw_overflow_unwatch();
     sigaction(KW_IPI_SIGNAL, &preemption->previous_action, NULL);
-    free_memory(preemption, server->config->threads);
+    free_memory(preemption);
 }
 
 void kw_preemption_stats(const struct kw_server *server,

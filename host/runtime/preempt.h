@@ -7,9 +7,9 @@
 
 struct kw_runner;
 
-// Sets server->preemption, unless the options or the policy rule preemption out.
-// False, with server->failure set, on failure.
-bool kw_preemption_open(struct kw_server *server);
+// Sets server->preemption, unless the options rule preemption out.
+// `engines` is how many the server has. False, with server->failure set, on failure.
+bool kw_preemption_open(struct kw_server *server, unsigned engines);
 // Follows the workers' end. It runs each suspended handler to its return, so that the application
 // can release what it holds. False, with server->failure set, if they take over `seconds`.
 bool kw_preemption_drain(struct kw_server *server, unsigned seconds);
@@ -28,6 +28,10 @@ void kw_preemption_run(struct kw_request *request, const struct kw_runner *runne
 
 // The state of a handler that is on a fiber.
 struct kw_suspension;
+
+// Whether it stopped only to give its thread's other engines a turn. Its worker then keeps the tag,
+// ends its poll, and runs the request again at the next.
+bool kw_suspension_is_pause(const struct kw_suspension *suspension);
 
 // The caller's own, or null if it is not on a fiber.
 struct kw_suspension *kw_current_suspension(const struct kw_server *server);

@@ -1,11 +1,21 @@
 #include "runtime/process.h"
 
+#include <argz.h>
+#include <errno.h>
 #include <fcntl.h>
 #include <grp.h>
 #include <pwd.h>
+#include <spawn.h>
 #include <stdio.h>
+#include <stdlib.h>
+#include <sys/auxv.h>
+#include <sys/param.h>
 #include <sys/resource.h>
+#include <sys/signalfd.h>
+#include <sys/syscall.h>
 #include <unistd.h>
+
+#include <linux/capability.h>
 
 // Well above the largest image that the format can describe.
 #define MAX_IMAGE_BYTES (64 << 10)
@@ -54,4 +64,121 @@ bool kw_has_terminal(void) {
     if (terminal >= 0)
         close(terminal);
     return terminal >= 0;
+}
+
+sigset_t kw_stop_signals(void) {
+    sigset_t signals;
+    sigemptyset(&signals);
+    sigaddset(&signals, SIGINT);
+    sigaddset(&signals, SIGTERM);
+    return signals;
+}
+
+bool kw_stop_is_pending(void) {
+    sigset_t pending, stops = kw_stop_signals(), both;
+    sigpending(&pending);
+    sigandset(&both, &pending, &stops);
+    return !sigisemptyset(&both);
+}
+
+bool kw_stops_take(struct kw_stops *stops) {
+    const int before = stops->count;
+    struct signalfd_siginfo taken[2]; // one of each can wait
+    ssize_t size = read(stops->descriptor, taken, sizeof taken);
+    for (ssize_t i = 0; i < size / (ssize_t)sizeof *taken; i++) {
+        bool passed_on = taken[i].ssi_code == SI_QUEUE && taken[i].ssi_int > 0;
+        int count = passed_on ? taken[i].ssi_int : ++stops->direct;
+        stops->count = MAX(stops->count, count);
+        if (stops->signal != SIGINT)
+            stops->signal = (int)taken[i].ssi_signo;
+    }
+    return stops->count > before;
+}
+
+void kw_stops_pass_on(const struct kw_stops *stops, pid_t server) {
+    if (stops->count > 0)
+        sigqueue(server, stops->signal, (union sigval){.sival_int = stops->count});
+}
+
+void kw_grow_descriptor_table(uint64_t size) {
+    int last = fcntl(STDERR_FILENO, F_DUPFD_CLOEXEC, (int)size - 1);
+    if (last >= 0)
+        close(last);
+}
+
+bool kw_drop_file_privileges(struct kw_error *error) {
+    struct __user_cap_header_struct header = {_LINUX_CAPABILITY_VERSION_3, 0};
+    struct __user_cap_data_struct none[_LINUX_CAPABILITY_U32S_3] = {0};
+    return !getauxval(AT_SECURE) || syscall(SYS_capset, &header, none) == 0 ||
+           kw_error_errno(error, "cannot give up the program's capabilities");
+}
+
+// The list and its text are one allocation each. Null, with errno set, on failure.
+static char **read_arguments(char **text) {
+    FILE *file = fopen("/proc/self/cmdline", "re");
+    if (!file)
+        return NULL;
+    size_t room = 0;
+    ssize_t size = 0;
+    char *argument = NULL;
+    size_t length = 0;
+    for (errno = 0; errno == 0 && (size = getdelim(&argument, &room, '\0', file)) > 0;)
+        errno = argz_add(text, &length, argument);
+    bool whole = size < 0 && feof(file) && length > 0;
+    free(argument);
+    fclose(file);
+    char **arguments = whole ? calloc(argz_count(*text, length) + 1, sizeof *arguments) : NULL;
+    if (arguments)
+        argz_extract(*text, length, arguments);
+    return arguments;
+}
+
+static char **environment_with(char *variable) {
+    size_t count = 0;
+    while (environ[count])
+        count++;
+    char **variables = calloc(count + 2, sizeof *variables);
+    for (size_t i = 0; variables && i <= count; i++)
+        variables[i] = i < count ? environ[i] : variable;
+    return variables;
+}
+
+static int spawn(pid_t *child, char **arguments, char **variables, int descriptor) {
+    posix_spawn_file_actions_t actions;
+    posix_spawnattr_t attributes;
+    sigset_t none;
+    sigemptyset(&none);
+    posix_spawn_file_actions_init(&actions);
+    posix_spawnattr_init(&attributes);
+    posix_spawnattr_setsigmask(&attributes, &none);
+    posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSIGMASK);
+    // Onto itself, which only keeps it open across the exec.
+    int status = posix_spawn_file_actions_adddup2(&actions, descriptor, descriptor);
+    if (status == 0)
+        status = posix_spawn(child, arguments[0], &actions, &attributes, arguments, variables);
+    posix_spawnattr_destroy(&attributes);
+    posix_spawn_file_actions_destroy(&actions);
+    return status;
+}
+
+pid_t kw_spawn_alike(const char *program, char *variable, int descriptor, struct kw_error *error) {
+    signal(SIGCHLD, SIG_DFL); // if it came ignored, no status would be kept
+    char *text = NULL;
+    char **arguments = read_arguments(&text);
+    char **variables = arguments ? environment_with(variable) : NULL;
+    pid_t child = -1;
+    if (!variables) {
+        kw_error_errno(error, "cannot read this server's own arguments");
+    } else {
+        arguments[0] = (char *)program;
+        errno = spawn(&child, arguments, variables, descriptor);
+        if (errno != 0) {
+            kw_error_errno(error, "cannot start it");
+            child = -1;
+        }
+    }
+    free(variables);
+    free(arguments);
+    free(text);
+    return child;
 }

@@ -17,6 +17,7 @@ struct kw_request {
     const uint8_t *data;
     struct kw_frame frame;
     struct kw_claim claim; // the lease that the handler needs
+    uint64_t hint[KW_HINT_BYTES / sizeof(uint64_t)];
     struct kw_transaction transaction;
     struct kw_buffer reply;
     bool reply_failed; // memory ran out
@@ -42,9 +43,19 @@ struct kw_runner {
 struct kw_claim kw_make_claim(const struct kw_server *server, unsigned class_id, unsigned partition,
                               enum kw_access access);
 
-static inline bool kw_claim_covers(struct kw_claim held, struct kw_claim needed) {
-    return needed.access == KW_ABI_ACCESS_NONE ||
-           (held.partition == needed.partition && held.access >= needed.access);
+static inline bool kw_grant_covers(const struct kw_abi_ring_entry *grant,
+                                   const struct kw_claim *needed) {
+    return needed->access == KW_ABI_ACCESS_NONE ||
+           (grant->partition == needed->partition && grant->access >= needed->access);
+}
+
+static inline void kw_request_follow_policy(struct kw_request *request,
+                                            const struct kw_server *server) {
+    request->claim.suspendable = request->frame.flags & KW_FRAME_SUSPENDABLE && server->may_suspend;
+}
+
+static inline void kw_request_clear_hint(struct kw_request *request) {
+    memset(request->hint, 0, sizeof request->hint);
 }
 
 // Has the application frame the input's first request. False if it is incomplete.
@@ -73,6 +84,9 @@ static inline bool kw_request_run(struct kw_request *request, const struct kw_ru
         kw_transaction_end(request);
     return !request->resubmitted;
 }
+
+// Tells the application if the handler was to run again. It does nothing for any other request.
+void kw_request_abandon(struct kw_request *request, const struct kw_server *server);
 
 static inline void kw_request_free(struct kw_request *request) {
     kw_buffer_free(&request->reply);

@@ -48,9 +48,17 @@ static void push_to_ring(struct kw_sender *sender) {
         struct piece piece;
         struct kw_reply_header frame;
         cut(sender, sender->sent, &piece);
-        kw_reply_header_build(&frame, sender->message.frame, sender->message.payload_offset,
-                              piece.size);
-        struct iovec parts[] = {{frame.bytes, frame.size}, piece.parts[0], piece.parts[1]};
+        struct iovec parts[] = {{(void *)sender->message.frame, sender->message.payload_offset},
+                                piece.parts[0],
+                                piece.parts[1]};
+        if (sender->ring.device->has_routes) {
+            frame.tx =
+                (struct kw_abi_tx_header){.length = (uint16_t)(parts[0].iov_len + piece.size)};
+        } else {
+            kw_reply_header_build(&frame, sender->message.frame, sender->message.payload_offset,
+                                  piece.size);
+            parts[0].iov_base = frame.bytes;
+        }
         if (!kw_tx_append(&sender->ring, frame.tx, parts, 3))
             return;
         count_sent(sender, &piece);
@@ -72,6 +80,31 @@ static void push_to_socket(struct kw_sender *sender) {
         drop(sender, KW_COUNT_DROP_REPLY_UNSENT);
     for (unsigned i = 0; i < count && (int)i < sent; i++)
         count_sent(sender, &pieces[i]);
+}
+
+bool kw_sender_send_at_once(struct kw_sender *sender, const struct kw_message *message) {
+    const struct kw_datagram_format *format = sender->format;
+    size_t offset = message->payload_offset, size = format->header_size + message->size;
+    if (message->route || size > format->max_size)
+        return false;
+    uint8_t *frame = kw_tx_reserve(&sender->ring, offset + size);
+    if (!frame)
+        return false;
+    uint64_t header;
+    if (sender->ring.device->has_routes) {
+        memcpy(frame, message->frame, offset);
+        header =
+            kw_abi_tx_header_pack((struct kw_abi_tx_header){.length = (uint16_t)(offset + size)});
+    } else {
+        header = kw_reply_header_write(frame, message->frame, offset, size);
+    }
+    if (format->header_size > 0)
+        format->reply_header(frame + offset, message->request_header, 0, 1);
+    kw_tx_commit(&sender->ring, header);
+    memcpy(frame + offset + format->header_size, message->data, message->size);
+    kw_count(sender->counters, KW_COUNT_BYTES_WRITTEN, (int64_t)size);
+    sender->blocked_since = 0;
+    return true;
 }
 
 void kw_sender_start(struct kw_sender *sender, const struct kw_message *message) {

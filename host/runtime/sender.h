@@ -27,6 +27,10 @@ struct kw_sender {
     uint64_t blocked_since; // 0 if the last attempt made progress
 };
 
+// Builds a message of one datagram in place in the transmit ring, which still needs kw_tx_flush.
+// False, with nothing done, if the message needs kw_sender_start.
+bool kw_sender_send_at_once(struct kw_sender *sender, const struct kw_message *message);
+
 // The message's memory must last until the sender is no longer busy.
 void kw_sender_start(struct kw_sender *sender, const struct kw_message *message);
 

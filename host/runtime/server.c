@@ -1,6 +1,7 @@
 // What an application may ask of a running server.
 #include "runtime/server.h"
 
+#include <ctype.h>
 #include <stdarg.h>
 #include <stdio.h>
 
@@ -9,8 +10,12 @@
 #include "runtime/gateway.h"
 #include "runtime/inbox.h"
 #include "runtime/preempt.h"
+#include "runtime/process.h"
 #include "runtime/slow_path.h"
+#include "runtime/upgrade/upgrade.h"
 #include "runtime/worker.h"
+
+#define APPLICATION_FILE "application"
 
 unsigned kw_worker_count(const struct kw_server *server) {
     return server->config->threads;
@@ -25,7 +30,8 @@ unsigned kw_partition_of(const struct kw_server *server, const void *key, size_t
 }
 
 bool kw_is_stopping(const struct kw_server *server) {
-    return atomic_load_explicit(&server->stopping, memory_order_relaxed);
+    return atomic_load_explicit(&server->stopping, memory_order_relaxed) ||
+           (atomic_load_explicit(&server->starting, memory_order_relaxed) && kw_stop_is_pending());
 }
 
 bool kw_post(struct kw_server *server, unsigned partition, enum kw_access access,
@@ -36,6 +42,14 @@ bool kw_post(struct kw_server *server, unsigned partition, enum kw_access access
     bool accepted = kw_inbox_post(server->inbox, posted);
     kw_unshield(caller);
     return accepted;
+}
+
+int kw_inherited_file(struct kw_server *server) {
+    return kw_inherit(&server->handover, APPLICATION_FILE);
+}
+
+void kw_keep_file(struct kw_server *server, int descriptor) {
+    kw_keep(&server->handover, APPLICATION_FILE, descriptor);
 }
 
 #define COUNTER_NAME(id, name) #name,
@@ -50,7 +64,7 @@ void kw_stats(struct kw_server *server, void (*visit)(void *arg, const char *nam
 
     visit(arg, "max_connections", server->config->conn_limit);
     for (enum kw_counter id = 0; id < KW_COUNTER_COUNT; id++) {
-        uint64_t sum = kw_counter_read(&server->gateway->counters, id);
+        uint64_t sum = kw_gateway_counter(server->gateway, id);
         for (unsigned i = 0; i < workers; i++)
             sum += kw_counter_read(kw_worker_counters(server->workers[i]), id);
         visit(arg, names[id], sum);
@@ -58,6 +72,10 @@ void kw_stats(struct kw_server *server, void (*visit)(void *arg, const char *nam
     visit(arg, "tasks_refused", kw_inbox_refusals(server->inbox));
     visit(arg, "resubmitted_datagrams", atomic_load(&server->resubmitted_datagrams));
     visit(arg, "kept_reply_bytes", atomic_load(&server->kept_reply_bytes));
+    visit(arg, "upgrades", server->upgrade->count);
+    visit(arg, "upgrade_pause_us", server->upgrade->pause_ns / KW_MICROSECOND);
+    kw_gateway_stats(server->gateway, visit, arg);
+    kw_engines_stats(server->engines, visit, arg);
     kw_epoch_engine_stats(server->epochs, visit, arg);
 
     for (unsigned i = 0; i < workers; i++) {
@@ -88,10 +106,16 @@ void kw_fail(struct kw_server *server, const char *format, ...) {
 void kw_log(const struct kw_server *server, enum kw_log_level level, const char *format, ...) {
     if (server->config->verbosity < level)
         return;
+    struct kw_suspension *caller = kw_current_suspension(server);
+    kw_shield(caller);
     va_list arguments;
     va_start(arguments, format);
     char line[sizeof(struct kw_error)];
     vsnprintf(line, sizeof line, format, arguments);
     va_end(arguments);
+    for (char *at = line; *at; at++)
+        if (iscntrl((unsigned char)*at))
+            *at = '?';
     fprintf(stderr, "%s: %s\n", server->app.name, line);
+    kw_unshield(caller);
 }

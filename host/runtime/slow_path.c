@@ -6,10 +6,13 @@
 #include <sys/eventfd.h>
 #include <unistd.h>
 
-#include "devices/rings.h"
+#include "base/handover.h"
 #include "net/tap.h"
 
+#define TAP "tap"
 #define FRAMES_PER_POLL 32
+// A read of an empty TAP is a system call, which the thread's other engines would wait for.
+#define POLLS_PER_IDLE_READ 16
 
 enum counter { TO_HOST, FROM_HOST, DISCARDED, COUNTERS };
 
@@ -17,10 +20,11 @@ struct kw_slow_path {
     struct kw_device *device;
     struct kw_ring ring;
     struct kw_tx_ring tx;
-    int tap; // -1 on the loopback wire
+    int tap; // -1 on kernel sockets
     bool (*deliver)(void *context, const struct kw_datagram *datagram);
     void *context;
     bool refused; // the ring's next entry waits for `deliver` to have room
+    unsigned polls_before_read;
     _Atomic uint64_t counters[COUNTERS];
 };
 
@@ -44,11 +48,15 @@ struct kw_slow_path *kw_slow_path_open(struct kw_device *device,
         return path;
     struct kw_tap_addresses addresses = {device->mac, config->ipv4, config->ipv6,
                                          config->ipv4_prefix, config->ipv6_prefix};
-    path->tap = kw_tap_open(&addresses, error);
-    if (path->tap >= 0)
-        return path;
-    free(path);
-    return NULL;
+    path->tap = kw_inherit(config->handover, TAP);
+    if (path->tap < 0)
+        path->tap = kw_tap_open(&addresses, error);
+    if (path->tap < 0) {
+        free(path);
+        return NULL;
+    }
+    kw_keep(config->handover, TAP, path->tap);
+    return path;
 }
 
 void kw_slow_path_close(struct kw_slow_path *path) {
@@ -119,11 +127,17 @@ static bool poll_tap(struct kw_slow_path *path) {
 
 bool kw_slow_path_poll(struct kw_slow_path *path) {
     bool ring_busy = poll_ring(path);
-    bool tap_busy = path->tap >= 0 && poll_tap(path);
-    return ring_busy || tap_busy;
+    if (!ring_busy && path->polls_before_read > 0) {
+        path->polls_before_read--;
+        return false;
+    }
+    bool busy = (path->tap >= 0 && poll_tap(path)) || ring_busy;
+    path->polls_before_read = busy ? 0 : POLLS_PER_IDLE_READ - 1;
+    return busy;
 }
 
 void kw_slow_path_arm(struct kw_slow_path *path) {
+    path->polls_before_read = 0; // the TAP may be what ends the sleep
     eventfd_t interrupts;
     eventfd_read(kw_ring_interrupt(&path->ring), &interrupts);
     if (!path->refused)
@@ -135,6 +149,19 @@ size_t kw_slow_path_descriptors(const struct kw_slow_path *path,
     descriptors[0] = kw_ring_interrupt(&path->ring);
     descriptors[1] = path->tap;
     return path->tap >= 0 ? 2 : 1;
+}
+
+bool kw_slow_path_is_empty(const struct kw_slow_path *path) {
+    struct kw_abi_ring_entry entry;
+    return !kw_ring_peek(&path->ring, &entry);
+}
+
+struct kw_ring_position kw_slow_path_position(const struct kw_slow_path *path) {
+    return (struct kw_ring_position){path->ring.consumed, path->tx.written};
+}
+
+void kw_slow_path_go_on_from(struct kw_slow_path *path, struct kw_ring_position position) {
+    kw_rings_go_on_from(&path->ring, &path->tx, position);
 }
 
 void kw_slow_path_stats(const struct kw_slow_path *path,

@@ -1,11 +1,11 @@
 // Serves the slow ring: the frames that no firmware rule claimed.
 //
 // On Ethernet they go to Linux through a TAP device, and Linux's frames go to the card.
-// On the loopback wire they are datagrams that the gateway offered, and they go back to it.
+// On kernel sockets they are datagrams that the gateway offered, and they go back to it.
 // One thread at a time uses a slow path, but any may read its counters.
 #pragma once
 
-#include "devices/device.h"
+#include "devices/rings.h"
 
 #define KW_SLOW_PATH_DESCRIPTORS 2
 
@@ -18,7 +18,7 @@ struct kw_slow_path *kw_slow_path_open(struct kw_device *device,
                                        struct kw_error *error);
 void kw_slow_path_close(struct kw_slow_path *path);
 
-// On the loopback wire, kw_slow_path_poll calls `deliver` with each datagram, whose payload lasts
+// On kernel sockets, kw_slow_path_poll calls `deliver` with each datagram, whose payload lasts
 // only for the call. If `deliver` returns false, the next poll gives it the same datagram; until
 // then the slow path wakes nobody, so the caller polls again once it has room.
 void kw_slow_path_deliver_to(struct kw_slow_path *path,
@@ -34,6 +34,11 @@ void kw_slow_path_arm(struct kw_slow_path *path);
 // Returns how many descriptors it gave. They never change.
 size_t kw_slow_path_descriptors(const struct kw_slow_path *path,
                                 int descriptors[KW_SLOW_PATH_DESCRIPTORS]);
+
+// These three only while no thread polls it.
+bool kw_slow_path_is_empty(const struct kw_slow_path *path);
+struct kw_ring_position kw_slow_path_position(const struct kw_slow_path *path);
+void kw_slow_path_go_on_from(struct kw_slow_path *path, struct kw_ring_position position);
 
 // Calls `visit` with each counter.
 void kw_slow_path_stats(const struct kw_slow_path *path,

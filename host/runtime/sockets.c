@@ -6,7 +6,10 @@
 #include <netinet/tcp.h>
 #include <stdio.h>
 #include <string.h>
+#include <sys/ioctl.h>
 #include <unistd.h>
+
+#include <linux/sockios.h>
 
 // Room for bursts, and for a reply of a megabyte. The kernel lowers it to its own limit.
 #define DATAGRAM_BUFFER_BYTES (4 << 20)
@@ -116,7 +119,47 @@ bool kw_sockets_bind(struct kw_sockets *sockets, const struct kw_config *config,
     return false;
 }
 
+bool kw_sockets_listen(struct kw_sockets *sockets, const struct kw_host *host,
+                       struct kw_error *error) {
+    return bind_host(sockets, host->name, host->port, SOCK_STREAM, error);
+}
+
+void kw_sockets_inherit(struct kw_sockets *sockets, struct kw_handover *handover,
+                        const char *name) {
+    for (int descriptor;
+         sockets->count < KW_MAX_SOCKETS && (descriptor = kw_inherit(handover, name)) >= 0;)
+        sockets->descriptors[sockets->count++] = descriptor;
+}
+
+void kw_sockets_keep(const struct kw_sockets *sockets, struct kw_handover *handover,
+                     const char *name) {
+    for (size_t i = 0; i < sockets->count; i++)
+        kw_keep(handover, name, sockets->descriptors[i]);
+}
+
 void kw_sockets_close(struct kw_sockets *sockets) {
     while (sockets->count > 0)
         close(sockets->descriptors[--sockets->count]);
+}
+
+bool kw_socket_is_delivering(int descriptor, bool and_the_end) {
+    struct tcp_info info;
+    int unacknowledged = 0; // the end counts as a byte
+    shutdown(descriptor, SHUT_WR);
+    return getsockopt(descriptor, IPPROTO_TCP, TCP_INFO, &info, &(socklen_t){sizeof info}) == 0 &&
+           info.tcpi_state != TCP_CLOSE && ioctl(descriptor, SIOCOUTQ, &unacknowledged) == 0 &&
+           unacknowledged > (and_the_end ? 0 : 1);
+}
+
+void kw_peer_name(const union kw_peer *peer, char name[KW_PEER_NAME_BYTES]) {
+    char host[INET6_ADDRSTRLEN];
+    if (peer->any.sa_family == AF_INET) {
+        inet_ntop(AF_INET, &peer->ipv4.sin_addr, host, sizeof host);
+        snprintf(name, KW_PEER_NAME_BYTES, "%s:%u", host, ntohs(peer->ipv4.sin_port));
+    } else if (peer->any.sa_family == AF_INET6) {
+        inet_ntop(AF_INET6, &peer->ipv6.sin6_addr, host, sizeof host);
+        snprintf(name, KW_PEER_NAME_BYTES, "[%s]:%u", host, ntohs(peer->ipv6.sin6_port));
+    } else {
+        snprintf(name, KW_PEER_NAME_BYTES, "unix");
+    }
 }

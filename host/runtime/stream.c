@@ -5,12 +5,6 @@
 
 #define MAX_DISCARD_READS 16
 
-void kw_stream_consume(struct kw_stream *stream, size_t size) {
-    size_t present = size < kw_stream_size(stream) ? size : kw_stream_size(stream);
-    stream->consumed += present;
-    stream->to_discard = size - present;
-}
-
 enum kw_room kw_stream_make_room(struct kw_stream *stream, struct kw_stream_pool *pool,
                                  bool pinned) {
     struct kw_buffer *buffer = &stream->buffer;
@@ -26,18 +20,6 @@ enum kw_room kw_stream_make_room(struct kw_stream *stream, struct kw_stream_pool
     if (pinned && buffer->data)
         return KW_ROOM_PINNED;
     return kw_buffer_grow(buffer, KW_STREAM_BYTES) ? KW_ROOM_MADE : KW_ROOM_NO_MEMORY;
-}
-
-ssize_t kw_stream_receive(struct kw_stream *stream, int descriptor, bool *drained) {
-    struct kw_buffer *buffer = &stream->buffer;
-    size_t room = buffer->capacity - buffer->size;
-    ssize_t size = recv(descriptor, buffer->data + buffer->size, room, 0);
-    *drained = size < (ssize_t)room;
-    if (size > 0) {
-        buffer->size += (size_t)size;
-        kw_stream_consume(stream, stream->to_discard);
-    }
-    return size;
 }
 
 void kw_stream_release(struct kw_stream *stream, struct kw_stream_pool *pool) {

@@ -4,7 +4,7 @@
 // can be appended to but not moved. A stream with no bytes holds no buffer.
 #pragma once
 
-#include <sys/types.h>
+#include <sys/uio.h>
 
 #include "base/buffer.h"
 
@@ -32,13 +32,26 @@ static inline const uint8_t *kw_stream_data(const struct kw_stream *stream) {
     return stream->buffer.data ? stream->buffer.data + stream->consumed : (const uint8_t *)"";
 }
 
-void kw_stream_consume(struct kw_stream *stream, size_t size);
+static inline void kw_stream_consume(struct kw_stream *stream, size_t size) {
+    size_t present = size < kw_stream_size(stream) ? size : kw_stream_size(stream);
+    stream->consumed += present;
+    stream->to_discard = size - present;
+}
 
 // Makes room for at least one more byte.
 enum kw_room kw_stream_make_room(struct kw_stream *stream, struct kw_stream_pool *pool,
                                  bool pinned);
-// Reads into that room, and returns as recv does. `drained` says that it left room unfilled.
-ssize_t kw_stream_receive(struct kw_stream *stream, int descriptor, bool *drained);
+
+static inline struct iovec kw_stream_room(const struct kw_stream *stream) {
+    const struct kw_buffer *buffer = &stream->buffer;
+    return (struct iovec){buffer->data + buffer->size, buffer->capacity - buffer->size};
+}
+
+// Takes bytes that have been read into the room.
+static inline void kw_stream_received(struct kw_stream *stream, size_t size) {
+    stream->buffer.size += size;
+    kw_stream_consume(stream, stream->to_discard);
+}
 
 // Gives up the buffer and any bytes in it.
 void kw_stream_release(struct kw_stream *stream, struct kw_stream_pool *pool);

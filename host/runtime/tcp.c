@@ -1,6 +1,7 @@
 #include "runtime/tcp.h"
 
 #include <errno.h>
+#include <limits.h>
 #include <unistd.h>
 
 #include "base/clock.h"
@@ -11,11 +12,13 @@
 #define ACCEPT_PAUSE (100 * KW_MILLISECOND)
 
 struct kw_tcp {
+    struct kw_gateway *gateway;
     struct kw_ports ports;
-    struct kw_connections connections;
     struct kw_listener unix_socket;
     bool has_unix_socket;
+    unsigned accepted;
     bool starved; // the last accept failed for want of descriptors or memory
+    atomic_bool stopped;
 };
 
 static void refuse(struct kw_gateway *gateway, int descriptor) {
@@ -30,7 +33,7 @@ static void refuse(struct kw_gateway *gateway, int descriptor) {
 
 // Clients wait in the kernel's queue meanwhile.
 static void pause_accepting(struct kw_tcp *tcp) {
-    struct kw_gateway *gateway = tcp->connections.gateway;
+    struct kw_gateway *gateway = tcp->gateway;
     if (!tcp->starved)
         kw_log(gateway->server, KW_LOG_FAULTS, "cannot accept connections for now: %s",
                strerror(errno));
@@ -39,10 +42,46 @@ static void pause_accepting(struct kw_tcp *tcp) {
     kw_ports_pause(&tcp->ports);
 }
 
+// The gateway with the fewest connections, in rotation among equals. Null at conn-limit, which is
+// never passed because other threads only lower the counts.
+static struct kw_gateway *choose_gateway(const struct kw_tcp *tcp) {
+    const struct kw_config *config = tcp->gateway->server->config;
+    struct kw_gateway *chosen = NULL;
+    unsigned total = 0, fewest = UINT_MAX;
+    for (unsigned i = 0; i < config->gateways; i++) {
+        struct kw_gateway *gateway = &tcp->gateway[(tcp->accepted + i) % config->gateways];
+        unsigned count = atomic_load_explicit(&gateway->connection_count, memory_order_relaxed);
+        total += count;
+        if (count < fewest) {
+            fewest = count;
+            chosen = gateway;
+        }
+    }
+    return total < config->conn_limit ? chosen : NULL;
+}
+
+static void assign(struct kw_tcp *tcp, int descriptor, const union kw_peer *peer) {
+    struct kw_gateway *chosen = choose_gateway(tcp);
+    if (!chosen) {
+        refuse(tcp->gateway, descriptor);
+        return;
+    }
+    struct kw_parcel *connection = kw_connection_new(descriptor, (uint16_t)tcp->accepted++, peer);
+    if (!connection) {
+        kw_count(&tcp->gateway->counters, KW_COUNT_OUT_OF_MEMORY, 1);
+        close(descriptor);
+        return;
+    }
+    atomic_fetch_add_explicit(&chosen->connection_count, 1, memory_order_relaxed);
+    kw_tray_send(chosen->tray, connection);
+}
+
 static void accept_from(struct kw_tcp *tcp, struct kw_port *port) {
-    struct kw_gateway *gateway = tcp->connections.gateway;
     for (unsigned i = 0; i < ACCEPTS_PER_POLL; i++) {
-        int descriptor = accept4(port->source.descriptor, NULL, NULL, SOCK_NONBLOCK | SOCK_CLOEXEC);
+        union kw_peer peer = {0};
+        socklen_t size = sizeof peer;
+        int descriptor =
+            accept4(port->source.descriptor, &peer.any, &size, SOCK_NONBLOCK | SOCK_CLOEXEC);
         if (descriptor < 0 && errno == EAGAIN)
             return;
         if (descriptor < 0 && errno == ECONNABORTED)
@@ -52,47 +91,54 @@ static void accept_from(struct kw_tcp *tcp, struct kw_port *port) {
             break;
         }
         tcp->starved = false;
-        if (kw_counter_read(&gateway->counters, KW_COUNT_CURR_CONNECTIONS) >=
-            gateway->server->config->conn_limit)
-            refuse(gateway, descriptor);
-        else
-            kw_connection_open(&tcp->connections, descriptor);
+        assign(tcp, descriptor, &peer);
     }
     kw_port_has_more(port);
 }
 
-bool kw_tcp_poll(struct kw_tcp *tcp) {
-    // Connections go first, so that those that have just closed make room for new ones.
-    bool progress = kw_connections_poll(&tcp->connections);
+bool kw_tcp_accept(struct kw_tcp *tcp) {
     struct kw_port *port = kw_ports_next(&tcp->ports);
     if (port)
         accept_from(tcp, port);
-    return progress || port;
+    return port != NULL;
+}
+
+void kw_tcp_stop_listening(struct kw_tcp *tcp) {
+    struct kw_sockets *sockets = &tcp->ports.sockets;
+    for (size_t i = 0; i < sockets->count; i++)
+        kw_port_has_more(&tcp->ports.ports[i]);
+    for (size_t polls = sockets->count * SOMAXCONN / ACCEPTS_PER_POLL; polls > 0; polls--)
+        if (!kw_tcp_accept(tcp))
+            break;
+    kw_sockets_close(sockets);
+    tcp->stopped = true;
+}
+
+bool kw_tcp_is_listening(const struct kw_tcp *tcp) {
+    return !tcp->stopped;
 }
 
 struct kw_tcp *kw_tcp_open(struct kw_gateway *gateway, struct kw_error *error) {
     struct kw_tcp *tcp = calloc(1, sizeof *tcp);
-    if (!tcp || !kw_connections_open(&tcp->connections, gateway)) {
+    if (!tcp) {
         kw_error_errno(error, "cannot serve TCP");
-        if (tcp)
-            kw_connections_close(&tcp->connections);
-        free(tcp);
         return NULL;
     }
-    if (kw_ports_open(&tcp->ports, gateway->server->config, SOCK_STREAM, gateway->epoll,
-                      ACCEPT_PAUSE, error))
+    tcp->gateway = gateway;
+    if (kw_ports_open(&tcp->ports, gateway->server, SOCK_STREAM, gateway->epoll, ACCEPT_PAUSE,
+                      error))
         return tcp;
     kw_tcp_close(tcp);
     return NULL;
 }
 
 bool kw_tcp_open_unix(struct kw_tcp *tcp, struct kw_error *error) {
-    const struct kw_gateway *gateway = tcp->connections.gateway;
+    const struct kw_gateway *gateway = tcp->gateway;
     const struct kw_config *config = gateway->server->config;
     if (!config->unix_socket)
         return true;
     tcp->has_unix_socket = kw_listener_open(&tcp->unix_socket, "Unix socket", config->unix_socket,
-                                            config->unix_mask, error);
+                                            config->unix_mask, &gateway->server->handover, error);
     return tcp->has_unix_socket &&
            kw_ports_adopt(&tcp->ports, tcp->unix_socket.descriptor, gateway->epoll, error);
 }
@@ -102,7 +148,6 @@ void kw_tcp_close(struct kw_tcp *tcp) {
         return;
     if (tcp->has_unix_socket)
         kw_listener_remove(&tcp->unix_socket);
-    kw_connections_close(&tcp->connections);
     kw_ports_close(&tcp->ports);
     free(tcp);
 }

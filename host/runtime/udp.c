@@ -3,14 +3,14 @@
 #include <errno.h>
 
 #include "base/clock.h"
-#include "devices/route.h"
 #include "net/crc32c.h"
 #include "runtime/ports.h"
+#include "runtime/receiver.h"
+#include "runtime/shedder.h"
 #include "runtime/slow_path.h"
 #include "runtime/worker.h"
 
-#define BATCH 32
-#define MAX_DATAGRAM_BYTES 65536
+#define DATAGRAMS_PER_POLL 64
 #define BUSY_WIRE_PAUSE (200 * KW_MICROSECOND)
 // Datagrams may hold one host tag in this many, so that a flood of them leaves room for TCP.
 #define DATAGRAM_SHARE 4
@@ -18,17 +18,14 @@
 struct kw_udp {
     struct kw_gateway *gateway;
     struct kw_ports ports;
+    struct kw_datagram_route origins[KW_MAX_SOCKETS];
+    struct kw_shedder shedders[KW_MAX_SOCKETS];
     struct kw_source slow_source;
     bool has_slow_path, slow_path_armed;
     unsigned jobs;
+    uint64_t offered; // to the wire, and taken
 
-    // The last batch received. Those from `next` on wait for room on the wire.
-    unsigned next, count;
-    struct kw_datagram datagrams[BATCH];
-    struct mmsghdr messages[BATCH];
-    struct iovec vectors[BATCH];
-    struct kw_route_control controls[BATCH];
-    uint8_t payloads[BATCH][MAX_DATAGRAM_BYTES]; // only the pages that datagrams reach are resident
+    struct kw_receiver receiver; // what it holds waits for room on the wire
 };
 
 static bool submit(struct kw_udp *udp, struct kw_job *job, const struct kw_datagram *datagram) {
@@ -45,7 +42,7 @@ static bool submit(struct kw_udp *udp, struct kw_job *job, const struct kw_datag
     job->flow = (uint16_t)kw_crc32c(&datagram->route.peer, sizeof datagram->route.peer);
     if (!kw_walk_start(&job->datagram.walk, &job->request, &runner, payload, datagram->size))
         return false;
-    bool admitted = udp->jobs < gateway->server->device->host_tags / DATAGRAM_SHARE &&
+    bool admitted = udp->jobs < kw_admission_tags(gateway->admission) / DATAGRAM_SHARE &&
                     kw_admission_try(gateway->admission, job);
     kw_count(&gateway->counters, admitted ? KW_COUNT_HOST_DATAGRAMS : KW_COUNT_DROP_NO_TAG, 1);
     return admitted;
@@ -93,74 +90,44 @@ void kw_udp_take_back(struct kw_udp *udp, struct kw_job *job) {
     kw_job_recycle(&udp->gateway->jobs, job);
 }
 
-static struct in6_addr destination_of(struct msghdr *message) {
-    struct in6_addr local = {0};
-    for (struct cmsghdr *control = CMSG_FIRSTHDR(message); control;
-         control = CMSG_NXTHDR(message, control)) {
-        const uint8_t *data = CMSG_DATA(control);
-        if (control->cmsg_level == IPPROTO_IP && control->cmsg_type == IP_PKTINFO)
-            memcpy(&local, data + offsetof(struct in_pktinfo, ipi_spec_dst),
-                   sizeof(struct in_addr));
-        else if (control->cmsg_level == IPPROTO_IPV6 && control->cmsg_type == IPV6_PKTINFO)
-            memcpy(&local, data + offsetof(struct in6_pktinfo, ipi6_addr), sizeof local);
-    }
-    return local;
-}
-
-static void prepare_message(struct kw_udp *udp, unsigned i) {
-    udp->datagrams[i] = (struct kw_datagram){.payload = udp->payloads[i]};
-    udp->vectors[i] = (struct iovec){udp->payloads[i], MAX_DATAGRAM_BYTES};
-    udp->messages[i].msg_hdr = (struct msghdr){
-        .msg_name = &udp->datagrams[i].route.peer,
-        .msg_namelen = sizeof udp->datagrams[i].route.peer,
-        .msg_iov = &udp->vectors[i],
-        .msg_iovlen = 1,
-        .msg_control = &udp->controls[i],
-        .msg_controllen = sizeof udp->controls[i],
-    };
-}
-
 static void receive(struct kw_udp *udp, struct kw_port *port) {
-    for (unsigned i = 0; i < udp->count; i++)
-        prepare_message(udp, i);
-    int count = recvmmsg(port->source.descriptor, udp->messages, BATCH, MSG_DONTWAIT, NULL);
-    if (count == BATCH)
+    ptrdiff_t index = port - udp->ports.ports;
+    int count = kw_receiver_fill(&udp->receiver, &udp->origins[index]);
+    // The simulated card is always slow, and its users would rather wait than lose requests.
+    if (udp->gateway->server->device->engine)
+        kw_shedder_note(&udp->shedders[index], port->source.descriptor, count < KW_RECEIVER_BATCH,
+                        udp->gateway->engine.now);
+    if (count == KW_RECEIVER_BATCH)
         kw_port_has_more(port);
     if (count < 0 && errno != EAGAIN) {
         kw_port_has_more(port);
         kw_ports_pause(&udp->ports);
     }
-    udp->next = 0;
-    udp->count = count < 0 ? 0 : (unsigned)count;
-    for (unsigned i = 0; i < udp->count; i++) {
-        struct kw_datagram *datagram = &udp->datagrams[i];
-        datagram->size = udp->messages[i].msg_len;
-        datagram->route.socket = port->source.descriptor;
-        datagram->route.local = destination_of(&udp->messages[i].msg_hdr);
-    }
 }
 
 static bool forward(struct kw_udp *udp) {
     struct kw_device *device = udp->gateway->server->device;
-    unsigned first = udp->next;
-    for (; udp->next < udp->count; udp->next++) {
-        const struct kw_datagram *datagram = &udp->datagrams[udp->next];
+    unsigned moved = 0;
+    for (const struct kw_datagram *datagram;
+         moved < DATAGRAMS_PER_POLL && (datagram = kw_receiver_peek(&udp->receiver)); moved++) {
         enum kw_offer answer =
             device->ops->offer
                 ? device->ops->offer(device, &datagram->route, datagram->payload, datagram->size)
                 : KW_OFFER_REFUSED;
-        if (answer == KW_OFFER_BUSY) {
-            kw_ports_pause(&udp->ports);
+        if (answer == KW_OFFER_BUSY)
             break;
-        }
         if (answer == KW_OFFER_REFUSED)
             serve_on_host_tag(udp, datagram);
+        else
+            udp->offered++;
+        kw_receiver_advance(&udp->receiver);
     }
-    return udp->next > first;
+    return moved > 0;
 }
 
 bool kw_udp_poll(struct kw_udp *udp) {
-    struct kw_port *port = udp->next == udp->count ? kw_ports_next(&udp->ports) : NULL;
+    bool receives = !kw_receiver_peek(&udp->receiver) && udp->gateway->phase == KW_SERVING_PHASE;
+    struct kw_port *port = receives ? kw_ports_next(&udp->ports) : NULL;
     if (port)
         receive(udp, port);
     bool progress = forward(udp) || port;
@@ -169,8 +136,17 @@ bool kw_udp_poll(struct kw_udp *udp) {
     return progress;
 }
 
+bool kw_udp_is_quiet(const struct kw_udp *udp, uint64_t frames_in) {
+    return udp->jobs == 0 && !kw_receiver_peek(&udp->receiver) &&
+           (!udp->has_slow_path ||
+            (frames_in == udp->offered && kw_slow_path_is_empty(udp->gateway->server->slow_path)));
+}
+
 // The ring stays armed until it interrupts, so most sleeps need no doorbell.
 void kw_udp_prepare_to_sleep(struct kw_udp *udp) {
+    // Nothing tells of room on the wire.
+    if (kw_receiver_peek(&udp->receiver))
+        kw_ports_pause(&udp->ports);
     if (udp->has_slow_path && !udp->slow_path_armed)
         kw_slow_path_arm(udp->gateway->server->slow_path);
     udp->slow_path_armed = true;
@@ -200,18 +176,24 @@ struct kw_udp *kw_udp_open(struct kw_gateway *gateway, struct kw_error *error) {
         return NULL;
     }
     udp->gateway = gateway;
-    for (unsigned i = 0; i < BATCH; i++)
-        prepare_message(udp, i);
-    if (kw_ports_open(&udp->ports, gateway->server->config, SOCK_DGRAM, gateway->epoll,
-                      BUSY_WIRE_PAUSE, error) &&
-        watch_slow_path(udp, error))
+    kw_receiver_init(&udp->receiver);
+    if (kw_ports_open(&udp->ports, gateway->server, SOCK_DGRAM, gateway->epoll, BUSY_WIRE_PAUSE,
+                      error) &&
+        watch_slow_path(udp, error)) {
+        for (size_t i = 0; i < udp->ports.sockets.count; i++)
+            udp->origins[i] = kw_receiver_prepare(udp->ports.sockets.descriptors[i]);
         return udp;
+    }
     kw_udp_close(udp);
     return NULL;
 }
 
 void kw_udp_close(struct kw_udp *udp) {
-    if (udp)
-        kw_ports_close(&udp->ports);
+    if (!udp)
+        return;
+    // An heir has the same sockets, and cannot tell that a buffer has been shortened.
+    for (size_t i = 0; i < udp->ports.sockets.count; i++)
+        kw_shedder_note(&udp->shedders[i], udp->ports.sockets.descriptors[i], true, 0);
+    kw_ports_close(&udp->ports);
     free(udp);
 }

@@ -34,8 +34,13 @@ bool kw_walk_start(struct kw_walk *walk, struct kw_request *request, const struc
         kw_count(runner->counters, KW_COUNT_DROP_MALFORMED, 1);
         return false;
     }
-    *walk = (struct kw_walk){
-        .header = payload, .cursor = payload + format->header_size, .end = payload + size};
+    // Field by field, since gcc would clear the whole with a slow string instruction.
+    walk->header = payload;
+    walk->cursor = payload + format->header_size;
+    walk->end = payload + size;
+    memset(walk->state, 0, sizeof walk->state);
+    walk->framed = walk->has_sequel = walk->closed = walk->resubmitted = false;
+    walk->kept_bytes = walk->sent_bytes = 0;
     return frame_next(walk, request, runner);
 }
 
@@ -67,6 +72,7 @@ static enum kw_walk_step finish(struct kw_walk *walk, struct kw_request *request
 }
 
 void kw_walk_abandon(struct kw_walk *walk, struct kw_request *request, struct kw_server *server) {
+    kw_request_abandon(request, server);
     finish(walk, request, server);
 }
 
@@ -91,6 +97,7 @@ static enum kw_walk_step resubmit(struct kw_walk *walk, struct kw_request *reque
             take(&server->resubmitted_datagrams, 1, server->device->wire_tags / RESUBMITTED_SHARE);
     if (!walk->resubmitted) {
         kw_count(runner->counters, KW_COUNT_DROP_RESUBMIT_FULL, 1);
+        kw_request_abandon(request, server);
         return finish(walk, request, server);
     }
     if (!keep_reply(walk, request, server)) {
@@ -102,12 +109,13 @@ static enum kw_walk_step resubmit(struct kw_walk *walk, struct kw_request *reque
     return KW_WALK_RESUBMIT;
 }
 
-// False if the handler needs another lease than `held`.
-static bool prepare(struct kw_walk *walk, struct kw_request *request, struct kw_server *server,
-                    struct kw_claim held) {
+// False if the handler needs another lease than the runner's.
+static bool prepare(struct kw_walk *walk, struct kw_request *request,
+                    const struct kw_runner *runner) {
+    struct kw_server *server = runner->server;
     if (kw_transaction_size(&request->transaction) > 0
             ? kw_transaction_is_due(&request->transaction)
-            : server->by_key && !kw_claim_covers(held, request->claim))
+            : server->by_key && !kw_grant_covers(runner->entry, &request->claim))
         return false;
     // A request that gives way keeps the message so far, so that must fit the budget.
     if (request->frame.flags & KW_FRAME_SUSPENDABLE && !keep_reply(walk, request, server))
@@ -116,10 +124,10 @@ static bool prepare(struct kw_walk *walk, struct kw_request *request, struct kw_
 }
 
 enum kw_walk_step kw_walk_step(struct kw_walk *walk, struct kw_request *request,
-                               const struct kw_runner *runner, struct kw_claim held) {
+                               const struct kw_runner *runner) {
     struct kw_server *server = runner->server;
     while (walk->framed || frame_next(walk, request, runner)) {
-        if (!request->suspension && !prepare(walk, request, server, held))
+        if (!request->suspension && !prepare(walk, request, runner))
             return resubmit(walk, request, runner);
         if (!kw_request_run(request, runner, server->app.handle))
             return request->suspension ? KW_WALK_SUSPEND : resubmit(walk, request, runner);

@@ -31,9 +31,9 @@ enum kw_walk_step {
 bool kw_walk_start(struct kw_walk *walk, struct kw_request *request, const struct kw_runner *runner,
                    const uint8_t *payload, size_t size);
 
-// Runs handlers for as long as the lease `held` covers them.
+// Runs handlers for as long as the lease of the runner's entry covers them.
 enum kw_walk_step kw_walk_step(struct kw_walk *walk, struct kw_request *request,
-                               const struct kw_runner *runner, struct kw_claim held);
+                               const struct kw_runner *runner);
 
 // Ends a walk that has stopped for a resubmit, with the rest of its datagram unserved.
 void kw_walk_abandon(struct kw_walk *walk, struct kw_request *request, struct kw_server *server);

@@ -21,6 +21,12 @@ void kw_worker_free(struct kw_worker *worker);
 // Runs the application's init_worker, and returns whether it succeeded.
 bool kw_worker_init_app(struct kw_worker *worker);
 
+// These three only while the engines are held, and no tag is in use.
+bool kw_worker_has_sent_all(const struct kw_worker *worker);
+struct kw_ring_position kw_worker_position(const struct kw_worker *worker);
+void kw_worker_go_on_from(struct kw_worker *worker, struct kw_ring_position position);
+
 struct kw_engine *kw_worker_engine(struct kw_worker *worker);
 const struct kw_counters *kw_worker_counters(const struct kw_worker *worker);
+struct kw_sampler *kw_worker_sampler(struct kw_worker *worker);
 const struct kw_meter *kw_worker_meter(const struct kw_worker *worker);

@@ -36,18 +36,20 @@ struct kw_epoch {
     struct worker workers[];
 };
 
+static void start_scaling(struct kw_epoch *epoch, unsigned least, unsigned most) {
+    epoch->wanted_workers = most;
+    epoch->scaling = (struct kw_scaling){.least = least > 0 ? least : most, .most = most};
+    kw_epoch_set_policy(epoch, epoch->config.policy);
+}
+
 struct kw_epoch *kw_epoch_new(const struct kw_epoch_config *config) {
     struct kw_epoch *epoch = calloc(1, sizeof *epoch + config->workers * sizeof *epoch->workers);
     if (!epoch)
         return NULL;
     epoch->config = *config;
     epoch->status.depth = KW_EPOCH_FIRST_DEPTH;
-    epoch->status.active_workers = epoch->wanted_workers = config->workers;
-    epoch->scaling = (struct kw_scaling){
-        .least = config->min_workers > 0 ? config->min_workers : config->workers,
-        .most = config->workers,
-        .at_home = kw_policies[config->policy]->ignores_depth,
-    };
+    epoch->status.active_workers = config->workers;
+    start_scaling(epoch, config->min_workers, config->workers);
     for (unsigned i = 0; i < config->workers; i++)
         epoch->workers[i].active = true;
     epoch->homes = kw_homes_new(&epoch->config);
@@ -158,6 +160,19 @@ void kw_epoch_step(struct kw_epoch *epoch, const struct kw_epoch_sample *sample)
 void kw_epoch_set_stalled(struct kw_epoch *epoch, unsigned worker, bool stalled) {
     epoch->workers[worker].stalled = stalled;
     choose_workers(epoch);
+}
+
+void kw_epoch_fix_workers(struct kw_epoch *epoch, unsigned workers) {
+    if (workers > 0)
+        start_scaling(epoch, workers, workers);
+    else
+        start_scaling(epoch, epoch->config.min_workers, epoch->config.workers);
+    choose_workers(epoch);
+}
+
+void kw_epoch_set_policy(struct kw_epoch *epoch, enum kw_abi_policy policy) {
+    epoch->config.policy = policy;
+    epoch->scaling.at_home = kw_policies[policy]->ignores_depth;
 }
 
 struct kw_epoch_status kw_epoch_status(const struct kw_epoch *epoch) {

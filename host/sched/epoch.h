@@ -60,6 +60,9 @@ void kw_epoch_free(struct kw_epoch *epoch);
 void kw_epoch_step(struct kw_epoch *epoch, const struct kw_epoch_sample *sample);
 // A stalled worker is made inactive and loses its homes at once, unless no other could take them.
 void kw_epoch_set_stalled(struct kw_epoch *epoch, unsigned worker, bool stalled);
+// Keeps this many workers active, whatever the load. With 0 it goes back to the configuration.
+void kw_epoch_fix_workers(struct kw_epoch *epoch, unsigned workers);
+void kw_epoch_set_policy(struct kw_epoch *epoch, enum kw_abi_policy policy);
 
 struct kw_epoch_status kw_epoch_status(const struct kw_epoch *epoch);
 

@@ -83,10 +83,24 @@ void kw_scheduler_destroy(struct kw_scheduler *scheduler) {
     }
 }
 
+static uint64_t set_with(uint64_t set, unsigned worker, bool member) {
+    return (set & ~(UINT64_C(1) << worker)) | (uint64_t)member << worker;
+}
+
+// Puts a worker in the sets that its outstanding requests entitle it to.
+static void rank_worker(struct kw_scheduler *scheduler, unsigned worker) {
+    struct kw_worker_sets *sets = &scheduler->workers;
+    uint32_t outstanding = sets->outstanding[worker];
+    bool credit = (scheduler->active >> worker & 1) && outstanding < scheduler->credits;
+    sets->credit = set_with(sets->credit, worker, credit);
+    sets->light = set_with(sets->light, worker, credit && outstanding <= 1);
+    sets->idle = set_with(sets->idle, worker, credit && outstanding == 0);
+}
+
 static void recount_credits(struct kw_scheduler *scheduler) {
     scheduler->credits = scheduler->policy.ignores_depth ? UINT32_MAX : scheduler->depth;
     for (unsigned worker = 0; worker < scheduler->geometry.workers; worker++)
-        kw_scheduler_rank_worker(scheduler, worker);
+        rank_worker(scheduler, worker);
 }
 
 void kw_scheduler_set_policy(struct kw_scheduler *scheduler, const struct kw_policy *policy) {
@@ -105,14 +119,14 @@ void kw_scheduler_set_limits(struct kw_scheduler *scheduler, struct kw_scheduler
 
 void kw_scheduler_set_worker(struct kw_scheduler *scheduler, unsigned worker, bool active) {
     if (worker < scheduler->geometry.workers) {
-        scheduler->active = kw_set_with(scheduler->active, worker, active);
-        kw_scheduler_rank_worker(scheduler, worker);
+        scheduler->active = set_with(scheduler->active, worker, active);
+        rank_worker(scheduler, worker);
     }
 }
 
 void kw_scheduler_set_asleep(struct kw_scheduler *scheduler, unsigned worker, bool asleep) {
     if (worker < scheduler->geometry.workers)
-        scheduler->workers.asleep = kw_set_with(scheduler->workers.asleep, worker, asleep);
+        scheduler->workers.asleep = set_with(scheduler->workers.asleep, worker, asleep);
 }
 
 void kw_scheduler_set_home(struct kw_scheduler *scheduler, unsigned partition, unsigned worker) {

@@ -5,6 +5,7 @@
 #pragma once
 
 #include "base/error.h"
+#include "devices/inspection.h"
 #include "sched/policy.h"
 
 #ifdef __cplusplus
@@ -30,6 +31,12 @@ struct kw_arrival {
 struct kw_dispatch {
     unsigned worker;
     struct kw_abi_ring_entry entry; // without a phase
+};
+
+// A dispatch whose entry is ready for a ring, but for its phase.
+struct kw_packed_dispatch {
+    uint64_t words[2];
+    unsigned worker;
 };
 
 // What became of a candidate.
@@ -77,10 +84,27 @@ enum kw_step kw_scheduler_step(struct kw_scheduler *scheduler, uint32_t now,
 // Steps until a request is dispatched. False if none can be.
 bool kw_scheduler_next(struct kw_scheduler *scheduler, uint32_t now, struct kw_dispatch *dispatch);
 
+// The same in bursts, which cost much less for each request.
+void kw_scheduler_doorbells(struct kw_scheduler *scheduler, const uint64_t *doorbells, size_t count,
+                            uint32_t now);
+// Returns the number of dispatches, which is under `most` only if no more can be made.
+size_t kw_scheduler_dispatch(struct kw_scheduler *scheduler, uint32_t now,
+                             struct kw_packed_dispatch *dispatches, size_t most);
+
 // The live counters, by kw_abi_counter_id. Every arrival counts in `frames_in`.
 const uint64_t *kw_scheduler_counters(const struct kw_scheduler *scheduler);
 // Writes each partition's count of requests since the last snapshot, and starts again from zero.
 void kw_scheduler_snapshot(struct kw_scheduler *scheduler, uint16_t *counts);
+
+// As the inspect operations of a device. A number that is out of range shows zeros.
+struct kw_partition_state kw_scheduler_inspect_partition(const struct kw_scheduler *scheduler,
+                                                         unsigned first);
+struct kw_parked_state kw_scheduler_inspect_parked(const struct kw_scheduler *scheduler,
+                                                   unsigned tag);
+struct kw_worker_state kw_scheduler_inspect_worker(const struct kw_scheduler *scheduler,
+                                                   unsigned worker);
+// About how many requests from the wire wait for a worker, rather than for a lease.
+unsigned kw_scheduler_backlog(const struct kw_scheduler *scheduler);
 
 #ifdef __cplusplus
 }

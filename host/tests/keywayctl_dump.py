@@ -1,5 +1,6 @@
 """Runs `keywayctl dump` and reads its tables, and speaks the control socket's protocol."""
 
+import re
 import socket
 
 from server import TIMEOUT, run, wait_until
@@ -59,3 +60,12 @@ class Control:
     def ask(self, line):
         self.socket.sendall(line + b"\n")
         return self.reply()
+
+
+def counters(path):
+    """The counters of the server whose control socket this is."""
+    with Control(path) as control:
+        *records, status = control.ask(b"stats")
+    assert status == "ok"
+    pairs = re.findall(r"^counter name=(\w+) value=(\d+)$", "\n".join(records), re.MULTILINE)
+    return {name: int(value) for name, value in pairs}

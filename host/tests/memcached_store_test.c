@@ -28,17 +28,23 @@ static uint32_t random_below(uint32_t bound) {
     return (uint32_t)((random_state >> 32) * bound >> 32);
 }
 
+static struct store_slot find_key(struct store_key key) {
+    struct store_slot slot = {.key = key};
+    store_finish_search(store, &(struct store_search){0}, &slot);
+    return slot;
+}
+
 static struct store_slot find(uint32_t id) {
     static char key[STORE_MAX_KEY + 1];
     int size = snprintf(key, sizeof key, "%0*u", id % 64 ? 8 : STORE_MAX_KEY, id);
     unsigned partition = (id * 2654435761U >> 16) % store->header->partitions;
-    return store_find(store, (struct store_key){(const uint8_t *)key, (size_t)size, partition});
+    return find_key((struct store_key){(const uint8_t *)key, (size_t)size, partition});
 }
 
 static bool get(uint32_t id) {
     struct item *item = find(id).item;
     if (item)
-        store_mark_used(item);
+        store_mark_fetched(store, item);
     return item;
 }
 
@@ -334,7 +340,7 @@ static void fill_index(uint64_t limit, unsigned partitions, uint64_t count, doub
     size_t bucket_count = (size_t)partitions * store->buckets_per_partition;
     for (uint64_t id = 1; id <= count; id++) {
         struct store_slot slot =
-            store_find(store, (struct store_key){(const uint8_t *)&id, 4, id % partitions});
+            find_key((struct store_key){(const uint8_t *)&id, 4, id % partitions});
         CHECK(store_put(store, &slot, &(struct store_value){noise, 1, 0, STORE_NEVER, 0},
                         &(struct heap_claim){0}));
         while (reclaim_pressure(store) != PRESSURE_NONE)
@@ -388,6 +394,35 @@ static void test_other_threads_never_find_an_empty_store_short_of_room(void) {
     pthread_join(writer, NULL);
 }
 
+// However many steps a search has taken, it ends where one that took none does.
+static void test_a_search_may_stop_after_any_step(void) {
+    enum { KEYS = 4000 };
+    store = store_create(MB, 1);
+    CHECK(store);
+    for (uint32_t id = 0; id < 2 * KEYS; id += 2)
+        put(id, id % 50, STORE_NEVER);
+    unsigned longest = 0;
+    for (uint32_t id = 0; id < 2 * KEYS; id++) {
+        const struct store_slot expected = find(id);
+        CHECK((expected.item == NULL) == id % 2);
+        const void *wanted[STORE_MAX_WANTED];
+        struct store_search search;
+        size_t named = store_start_search(store, &expected.key, id % 3 == 0, &search, wanted);
+        for (unsigned steps = 1;; steps++) {
+            struct store_slot slot = {.key = expected.key};
+            store_finish_search(store, &search, &slot);
+            CHECK(slot.link == expected.link && slot.item == expected.item &&
+                  slot.hash == expected.hash && named <= STORE_MAX_WANTED && steps < 64);
+            longest = steps > longest ? steps : longest;
+            if (!named)
+                break;
+            named = store_advance_search(store, &search, wanted);
+        }
+        CHECK(search.found == (expected.item != NULL));
+    }
+    CHECK(longest > 5);
+}
+
 int main(int argc, char **argv) {
     static const struct {
         const char *name;
@@ -410,6 +445,7 @@ int main(int argc, char **argv) {
         {"stale-small", test_a_few_hot_items_do_not_keep_stale_ones_of_their_size},
         {"ghost", test_a_key_that_returns_soon_has_a_higher_rank},
         {"few-laps", test_a_write_waits_for_few_laps},
+        {"search-steps", test_a_search_may_stop_after_any_step},
         {"index-full", test_index_steps_as_the_cache_fills_and_turns_over},
         {"index-huge", test_index_steps_at_64_gb},
         {"index-skewed", test_index_steps_with_every_key_in_one_partition},

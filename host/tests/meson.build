@@ -1,4 +1,5 @@
 subdir('device')
+subdir('engines')
 subdir('preempt')
 subdir('rocksdb')
 subdir('runtime')
@@ -11,3 +12,4 @@ executable(
     dependencies: dependency('threads'),
 )
 subdir('vfio')
+subdir('soft')

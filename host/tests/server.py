@@ -17,6 +17,8 @@ BUILD = Path(os.environ.get("KEYWAY_BUILD", Path(__file__).parents[2] / "build")
 BIN_DIRS = {"plain": BUILD / "bin", "sanitized": BUILD / "sanitized" / "bin"}
 
 SANITIZER_REPORT = re.compile(r"Sanitizer|runtime error:")
+SUPPRESSIONS = Path(__file__).with_name("leaks.supp")
+os.environ.setdefault("LSAN_OPTIONS", f"suppressions='{SUPPRESSIONS}':print_suppressions=0")
 TCP_LISTEN, UDP_UNCONNECTED = "0A", "07"
 
 
@@ -50,7 +52,28 @@ def run(program, *args, prefix=()):
     return result
 
 
-class Server:
+class Endpoint:
+    """Where clients find a server."""
+
+    def __init__(self, host, port):
+        self.host, self.port, self.address = host, port, (host, port)
+
+    def connect(self):
+        """A TCP connection to the server."""
+        connection = socket.create_connection(self.address, timeout=TIMEOUT)
+        connection.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+        return connection
+
+    def connect_udp(self):
+        """A UDP socket connected to the server."""
+        family = socket.AF_INET6 if ":" in self.host else socket.AF_INET
+        connection = socket.socket(family, socket.SOCK_DGRAM)
+        connection.settimeout(TIMEOUT)
+        connection.connect(self.address)
+        return connection
+
+
+class Server(Endpoint):
     """A running program that takes memcached's -p and -U. Use it as a context manager.
 
     `prefix` is a command that execs the program, such as `ip netns exec NAME`. `host` is where
@@ -58,9 +81,7 @@ class Server:
     """
 
     def __init__(self, program, *args, udp=True, prefix=(), host=LOOPBACK, port=None):
-        self.host = host
-        self.port = port or free_port()
-        self.address = (host, self.port)
+        super().__init__(host, port or free_port())
         ports = ["-p", self.port, *(["-U", self.port] if udp else [])]
         command = [str(word) for word in (*prefix, program, *ports, *args)]
         self._directory = tempfile.TemporaryDirectory(prefix="keyway-server-")
@@ -88,20 +109,6 @@ class Server:
         if self._final_output is not None:
             return self._final_output
         return self._log.read_text(errors="replace")
-
-    def connect(self):
-        """A TCP connection to the server."""
-        connection = socket.create_connection(self.address, timeout=TIMEOUT)
-        connection.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
-        return connection
-
-    def connect_udp(self):
-        """A UDP socket connected to the server."""
-        family = socket.AF_INET6 if ":" in self.host else socket.AF_INET
-        connection = socket.socket(family, socket.SOCK_DGRAM)
-        connection.settimeout(TIMEOUT)
-        connection.connect(self.address)
-        return connection
 
     def stop(self, how=signal.SIGTERM):
         """Stops the server, which must exit 0 with no sanitizer report. Safe to repeat."""

@@ -11,13 +11,15 @@ import pytest
 from memcached_client import MB, UDP_HEADER, Client, DatagramClient, hit, lines, store
 from server import wait_until
 
+pytestmark = pytest.mark.concurrent
+
 HOT_KEYS = [b"hot0", b"hot1", b"hot2"]
 CLIENTS, INCREMENTS = 4, 450  # for each transport, and by each client
 
 
-@pytest.mark.parametrize("jitter", [0, 1])
-def test_udp_and_tcp_increments_lose_no_update(start, jitter):
-    server = start("keyway-memcached", "-t", 4, "--pcie-jitter", jitter)
+@pytest.mark.parametrize(("jitter", "depth"), [(0, "auto"), (1, 2)])
+def test_udp_and_tcp_increments_lose_no_update(variant, start, jitter, depth):
+    server = start("keyway-memcached", "-t", 4, "--depth", depth, *variant.jitter(jitter))
 
     def increment(kind):
         keys = HOT_KEYS * (INCREMENTS // len(HOT_KEYS))

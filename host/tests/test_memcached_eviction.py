@@ -84,6 +84,7 @@ def test_a_write_that_needs_room_keeps_its_old_value(start, verb, halves):
         assert client.get(b"log") == value_of(b"new", MB)
 
 
+@pytest.mark.fragments
 def test_a_datagram_can_make_room(start):
     server = start("keyway-memcached", "-m", 1, "-I", "64k")
     with Client(server) as client, DatagramClient(server) as udp:
@@ -126,8 +127,9 @@ def test_small_writes_do_not_starve_large_ones(start):
             writer.result()
 
 
-def test_concurrent_writers_all_get_room(start):
-    server = start("keyway-memcached", "-m", 4, "-t", 4, "--pcie-jitter", 1)
+@pytest.mark.concurrent
+def test_concurrent_writers_all_get_room(variant, start):
+    server = start("keyway-memcached", "-m", 4, "-t", 4, *variant.jitter(1))
 
     def write(seed):
         rng = random.Random(seed)

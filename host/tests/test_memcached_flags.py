@@ -11,6 +11,7 @@ import pytest
 
 from memcached_client import MB, Client, lines, store
 from server import LOOPBACK, free_port, run
+from variants import on_loopback
 
 ROOT = Path(__file__).parents[2]
 
@@ -65,11 +66,12 @@ def test_a_bad_flag_gets_one_line(bin_dir, arguments, cause):
 
 
 @pytest.mark.parametrize("kind", [socket.SOCK_STREAM, socket.SOCK_DGRAM])
-def test_a_busy_port_gets_one_line(bin_dir, kind):
+@on_loopback
+def test_a_busy_port_gets_one_line(variant, kind):
     port = free_port()
     with socket.socket(type=kind) as holder:
         holder.bind((LOOPBACK, port))
-        result = run(bin_dir / "keyway-memcached", "-p", port, "-U", port)
+        result = run(variant.bin_dir / "keyway-memcached", *variant.flags, "-p", port, "-U", port)
     assert_one_line_naming(str(port), result)
     assert "in use" in result.stderr
 
@@ -90,6 +92,7 @@ def test_version(bin_dir):
     assert re.fullmatch(r"keyway-memcached \d+\.\d+\.\d+\n", result.stdout)
 
 
+@on_loopback
 def test_defaults_are_loopback_and_no_udp(start):
     server = start("keyway-memcached", udp=False)
     with Client(server) as client:
@@ -112,6 +115,7 @@ def test_defaults_are_loopback_and_no_udp(start):
         " --verbose --verbose",
     ],
 )
+@on_loopback
 def test_flags_take_effect(start, arguments):
     server = start("keyway-memcached", *arguments.split(), host="127.0.0.2")
     with Client(server) as client, socket.socket() as default_address:

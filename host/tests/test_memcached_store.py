@@ -7,6 +7,7 @@ from server import run
 CASES = """
     roomy full one-partition huge scan size-shift large-value hurry claim expiry memory-back
     by-size hot-large stale-small ghost few-laps index-full index-huge index-skewed steady-room
+    search-steps
 """
 
 

@@ -53,6 +53,7 @@ def test_no_reply(udp, keyway_memcached, request_bytes, count):
     ("value_size", "sizes"),
     [(1369, [1392]), (1370, [1392, 1]), (2761, [1392, 1392]), (3000, [1392, 1392, 239])],
 )
+@pytest.mark.fragments
 def test_a_large_reply_is_cut_as_memcached_cuts_it(udp, stock, value_size, sizes):
     value = random.Random(0).randbytes(value_size)
     with DatagramClient(stock) as oracle:
@@ -64,6 +65,7 @@ def test_a_large_reply_is_cut_as_memcached_cuts_it(udp, stock, value_size, sizes
             assert b"".join(pieces) == hit(b"b", value) + END
 
 
+@pytest.mark.fragments
 def test_a_request_may_fill_a_datagram(udp):
     udp.socket.setsockopt(socket.SOL_SOCKET, socket.SO_RCVBUF, 1 << 20)
     value = random.Random(0).randbytes(65000)

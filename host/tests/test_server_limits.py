@@ -7,7 +7,8 @@ import resource
 import pytest
 
 from memcached_client import Client, hit, lines, store
-from server import BIN_DIRS, Server, wait_until
+from server import wait_until
+from variants import KeywayServer
 
 WORKERS = 4
 PIPELINE = 128  # a connection's requests whose replies are unwritten
@@ -84,9 +85,9 @@ def kind(request):
     return request.param
 
 
-def start(kind, directory, *args):
-    program = BIN_DIRS["sanitized"] / kind.program
-    return Server(program, *kind.flags(directory), "--threads", WORKERS, *args, udp=False)
+def start(variant, kind, directory, *args):
+    flags = (*kind.flags(directory), "--threads", WORKERS, *args)
+    return KeywayServer(variant, kind.program, *flags, udp=False)
 
 
 @pytest.fixture
@@ -100,10 +101,10 @@ def many_descriptors():
 
 
 @pytest.mark.usefixtures("many_descriptors")
-def test_ten_thousand_connections_are_served_and_one_more_is_refused(kind, tmp_path):
+def test_ten_thousand_connections_are_served_and_one_more_is_refused(variant, kind, tmp_path):
     keys = [b"key%d" % n for n in range(100)]
     with (
-        start(kind, tmp_path, "--conn-limit", CONNECTIONS) as server,
+        start(variant, kind, tmp_path, "--conn-limit", CONNECTIONS) as server,
         contextlib.ExitStack() as stack,
     ):
         first = stack.enter_context(Client(server))
@@ -163,16 +164,17 @@ class Observer:
         pytest.param(100_000, 20, 50, id="multi-gets"),
     ],
 )
-def test_a_client_that_does_not_read_is_held_back(kind, tmp_path, size, key_count, depth):
+def test_a_client_that_does_not_read_is_held_back(variant, kind, tmp_path, size, key_count, depth):
     keys, value = [b"key%02d" % n for n in range(key_count)], b"v" * size
     request, reply = kind.get(keys, value)
     unit = kind.unit(keys, value)
     if unit < 4096:
-        least, most = (PIPELINE - 1) * unit, PIPELINE * unit
+        # A full pipeline is not refilled until half of it is written.
+        least, most = PIPELINE // 2 * unit, PIPELINE * unit
     else:
         # Beyond the backlog: the reply that crossed it, the first in line, and each worker's.
         least, most = 1, BACKLOG + (2 + WORKERS) * unit
-    with start(kind, tmp_path) as server, Client(server) as client, Client(server) as deaf:
+    with start(variant, kind, tmp_path) as server, Client(server) as client, Client(server) as deaf:
         for key in keys:
             assert client.ask(kind.set(key, value)) == kind.stored
         observer = Observer(kind, client)

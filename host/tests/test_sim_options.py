@@ -6,7 +6,7 @@ import struct
 import pytest
 from pymemcache.client.base import Client
 
-from server import TIMEOUT, free_port, run
+from server import TIMEOUT, Server, free_port, run
 
 UDP_HEADER = struct.pack(">4H", 7, 0, 1, 0)
 FST_HEADER, FST_GEOMETRY, FST_VALUES, FST_HIERARCHY = {0}, {3}, {1, 5, 8}, {4, 6, 7}
@@ -35,8 +35,12 @@ def fst_blocks(data):
         at += 1 + length
 
 
+def serving(bin_dir, *flags):
+    return Server(bin_dir / "keyway-memcached", "--device", "sim", *flags)
+
+
 def refusal(bin_dir, *flags):
-    result = run(bin_dir / "keyway-memcached", "-p", free_port(), *flags)
+    result = run(bin_dir / "keyway-memcached", "-p", free_port(), "--device", "sim", *flags)
     assert result.returncode != 0
     (line,) = result.stderr.splitlines()
     return line
@@ -51,11 +55,10 @@ def unclaiming_image(bin_dir, tmp_path):
     return image
 
 
-def test_a_trace_is_whole_after_sigterm(start, tmp_path):
+def test_a_trace_is_whole_after_sigterm(bin_dir, tmp_path):
     trace = tmp_path / "card.fst"
-    server = start("keyway-memcached", "--trace", trace)
-    store_and_fetch(server)
-    server.stop()
+    with serving(bin_dir, "--trace", trace) as server:
+        store_and_fetch(server)
 
     blocks = dict(fst_blocks(trace.read_bytes()))
     for kinds in (FST_HEADER, FST_GEOMETRY, FST_VALUES, FST_HIERARCHY):
@@ -67,13 +70,15 @@ def test_a_trace_is_whole_after_sigterm(start, tmp_path):
     assert variables > 100
 
 
-def test_udp_is_served_on_a_link_that_delays_and_reorders(start):
-    counters = store_and_fetch(start("keyway-memcached", "--pcie-jitter", 7))
+def test_udp_is_served_on_a_link_that_delays_and_reorders(bin_dir):
+    with serving(bin_dir, "--pcie-jitter", 7) as server:
+        counters = store_and_fetch(server)
     assert (counters[b"wire_dispatched"], counters[b"slow_frames"]) == (2, 0)
 
 
-def test_udp_that_no_rule_claims_is_still_served(start, unclaiming_image):
-    counters = store_and_fetch(start("keyway-memcached", "--firmware", unclaiming_image))
+def test_udp_that_no_rule_claims_is_still_served(bin_dir, unclaiming_image):
+    with serving(bin_dir, "--firmware", unclaiming_image) as server:
+        counters = store_and_fetch(server)
     assert (counters[b"wire_dispatched"], counters[b"slow_frames"]) == (0, 2)
 
 

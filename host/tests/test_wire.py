@@ -21,6 +21,7 @@ from wire_client import (
     UDP_HEADER,
     Network,
     ask,
+    check_tcp_passes_through_the_slow_ring,
     each_version,
     give_addresses,
     reply_from,
@@ -28,7 +29,7 @@ from wire_client import (
 )
 
 WIRE_MAC = "02:00:00:00:00:03"
-WIRE = ["--wire", "wire0"]
+WIRE = ["--device", "sim", "--wire", "wire0"]
 RAW_PORT = 5555
 ETH_P_ALL, SOL_PACKET, PACKET_AUXDATA, UDP_SEGMENT = 3, 263, 8, 103
 
@@ -110,14 +111,7 @@ def test_ping_finds_the_card_and_nothing_else_answers(network, version):
 
 @each_version
 def test_tcp_passes_through_the_slow_ring(network, version):
-    client, value = network.memcache(version), random.Random(version).randbytes(200_000)
-    before = network.counters()
-    with network.counting():
-        assert client.set("large", value)
-        assert client.get("large") == value
-    after = network.counters()
-    for name in ("slow_frames", "tx_frames"):
-        assert after[name] - before[name] > len(value) // 1500
+    check_tcp_passes_through_the_slow_ring(network, version)
 
 
 @each_version
@@ -189,15 +183,14 @@ def test_bad_frames_are_counted_drops(network, version):
         assert bytes(raw_reply(raw)[0][UDP].payload) == UDP_HEADER + b"END\r\n"
 
 
-def test_a_server_leaves_the_host_as_it_found_it(start):
+def test_a_server_leaves_the_host_as_it_found_it(bin_dir):
     state = "ip -brief link | cut -d' ' -f1; cat /proc/sys/net/ipv4/conf/wire0/arp_ignore"
     with wired_namespaces() as (host, client):
         before = host.run(state)
-        server = start("keyway-memcached", *WIRE, *ADDRESSES, prefix=host.prefix)
-        client.run(f"ping -c 1 -w {TIMEOUT // 2} {CARD[4]}")
-        assert "02:4b:" in client.run(f"ip neighbour show {CARD[4]}")
-        assert host.run(state) != before
-        server.stop()
+        with Server(bin_dir / "keyway-memcached", *WIRE, *ADDRESSES, prefix=host.prefix):
+            client.run(f"ping -c 1 -w {TIMEOUT // 2} {CARD[4]}")
+            assert "02:4b:" in client.run(f"ip neighbour show {CARD[4]}")
+            assert host.run(state) != before
         assert host.run(state) == before
 
 
@@ -217,7 +210,9 @@ def test_an_unusable_wire_gets_one_line(bin_dir, flags, without, reason):
         host.run("ip link add name down0 type veth peer name down1")
         drop = ["setpriv", f"--bounding-set=-{without}", f"--inh-caps=-{without}"]
         prefix = [*host.prefix, *(drop if without else [])]
-        result = run(bin_dir / "keyway-memcached", *flags, *ADDRESSES, prefix=prefix)
+        result = run(
+            bin_dir / "keyway-memcached", "--device", "sim", *flags, *ADDRESSES, prefix=prefix
+        )
     assert result.returncode != 0
     (line,) = result.stderr.splitlines()
     assert reason in line

@@ -1,6 +1,7 @@
 """Linux as the client, in a namespace whose eth0 is at the far end of the card's wire."""
 
 import contextlib
+import random
 import socket
 import struct
 
@@ -78,3 +79,14 @@ def reply_from(connection):
 
 def set_request(key, value):
     return b"set %s 0 0 %d\r\n%s\r\n" % (key, len(value), value)
+
+
+def check_tcp_passes_through_the_slow_ring(network, version):
+    memcache, value = network.memcache(version), random.Random(version).randbytes(200_000)
+    before = network.counters()
+    with network.counting():
+        assert memcache.set("large", value)
+        assert memcache.get("large") == value
+    after = network.counters()
+    for name in ("slow_frames", "slow_to_host", "slow_from_host", "tx_frames"):
+        assert after[name] - before[name] > len(value) // 1500

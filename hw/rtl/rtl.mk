@@ -23,7 +23,8 @@ VERILATE := verilator --cc --build -j $(JOBS) -O3 --x-assign fast --x-initial fa
             -CFLAGS -fPIC -MAKEFLAGS '-s $(VERILATOR_MAKEFLAGS)'
 
 CORE_MODEL := $(BUILD)/models/kw_core/model.a
-$(CORE_MODEL): MODEL_FLAGS := --trace-fst --trace-structs
+# It is installed, so its messages must not name the toolchain's directory.
+$(CORE_MODEL): MODEL_FLAGS := --trace-fst --trace-structs -CFLAGS -fmacro-prefix-map=$(TOOLCHAIN)/=
 
 CARD_MODEL := $(BUILD)/models/kw_card/model.a
 $(CARD_MODEL): $(ADAPTOR_FILES)

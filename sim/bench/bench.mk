@@ -12,12 +12,4 @@ bench: all $(PARSER_MODEL) $(CARD_MODEL) ## Measure the core and the card in sim
 	@ninja -C $(BUILD)/meson --quiet sim/bench/keyway-bench sim/bench/keyway-card-bench
 	@$(BUILD)/meson/sim/bench/keyway-bench
 	@$(BUILD)/meson/sim/bench/keyway-card-bench
-	@$(PYTHON) host/bench/idle.py
-
-.PHONY: bench-rocksdb
-bench-rocksdb: all ## Measure what preemption does for keyway-rocksdb's GETs among scans, in wall-clock time
-	@$(PYTHON) host/bench/rocksdb_preemption.py $(VALUE_BYTES)
-
-.PHONY: bench-cache
-bench-cache: all $(HAVE_PEERS) ## Compare hit ratios and memory with stock memcached's; for more, CACHE='--all --scale 4'
-	@$(PYTHON) host/bench/hit_ratio.py $(CACHE)
+	@$(BENCH_PYTHON) host/bench/idle.py

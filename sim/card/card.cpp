@@ -9,6 +9,8 @@
 #include <Vkw_core.h>
 #include <verilated_fst_c.h>
 
+#include "card/finish.hpp"
+
 namespace keyway::sim {
 namespace {
 
@@ -48,7 +50,7 @@ Card::Card(const Link &link, const std::string &trace, std::span<const char *> p
 }
 
 Card::~Card() {
-    core_->final();
+    finish(*core_);
     if (trace_)
         trace_->close();
 }

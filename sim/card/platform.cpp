@@ -36,11 +36,13 @@ constexpr kw_platform_ops OPS = {
             self(platform).free_areas();
             self(platform).close();
         },
+    .numa_node = nullptr,
 };
 
 } // namespace
 
-Platform::Platform() : kw_platform{.ops = &OPS, .loopback = nullptr, .has_link = false} {}
+Platform::Platform()
+    : kw_platform{.ops = &OPS, .loopback = nullptr, .has_link = false, .handover = nullptr} {}
 
 bool Platform::allocate(kw_area &area) {
     void *pages =

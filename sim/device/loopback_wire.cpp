@@ -62,7 +62,7 @@ bool LoopbackWire::find_route(const kw_udp_end &peer, bool ipv6, kw_datagram_rou
     if (number >= endpoint_count_.load(std::memory_order_acquire))
         return false;
     const Endpoint &endpoint = endpoints_[number];
-    route = {.socket = endpoint.socket, .peer = {}, .local = endpoint.local};
+    route = {.socket = endpoint.socket, .peer = {}, .local = endpoint.local, .bound = 0};
     if (ipv6) {
         route.peer.sin6_family = AF_INET6;
         route.peer.sin6_scope_id = endpoint.scope;

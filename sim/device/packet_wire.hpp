@@ -18,11 +18,9 @@ public:
     int arm() override { return port_.descriptor(); }
 
 private:
-    void silence_arp();
-
     std::string name_;
     PacketPort port_;
-    Descriptor arp_ignore_; // open if this wire changed the setting
+    int arp_setting_ = -1;
 };
 
 } // namespace keyway::sim

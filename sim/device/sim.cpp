@@ -46,5 +46,8 @@ kw_device *kw_sim_open(const kw_device_config *config, kw_error *error) {
         kw_error_set(error, "%s", failure.what());
         return nullptr;
     }
-    return kw_card_open(platform, &card_config, error);
+    kw_device *device = kw_card_open(platform, &card_config, error);
+    if (device && config->wire)
+        device->cannot_hand_over = "two simulated cards cannot share a wire";
+    return device;
 }

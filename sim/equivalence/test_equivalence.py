@@ -24,17 +24,17 @@ OUTCOMES = (
 
 RULE, POLICY = "scheduler_rule.c", "policy.c"
 FAULTS = (
-    Mutant("write_shares", RULE, "shares = «!write»", "true"),
+    Mutant("write_shares", RULE, "(«!write» &&", "true"),
     Mutant("read_ignores_writers", RULE, "«lease->writers == 0»", "true"),
-    Mutant("suspendable_follows", RULE, "return «!claim->suspendable»", "true"),
+    Mutant("suspendable_follows", RULE, "return «!SUSPENDABLE(word)»", "true"),
     Mutant("spread_is_not_loose", RULE, "«worker != lease->owner»", "false"),
-    Mutant("new_overtakes_parked", RULE, "(«is_empty(&lease->parked)» &&", "true"),
+    Mutant("new_overtakes_parked", RULE, "(«!is_empty(&lease->parked)» ||", "false"),
     Mutant("accepted_is_dropped", RULE, "fresh = «scheduler->tags[tag].fresh»", "true"),
-    Mutant("generation_not_checked", RULE, "«request->generation == bell.generation»", "true"),
+    Mutant("generation_not_checked", RULE, "«!= bell.generation»", "> 4095"),
     Mutant("tie_goes_to_higher_class", RULE, "now) «>» urgency", ">="),
     Mutant("weight_ignored", RULE, "* «class_row->weight»", "1"),
     Mutant("overdue_ignored", RULE, "«waited >> 31 << 63»", "0"),
-    Mutant("requeue_at_tail", RULE, "«class_row->requeue_head»", "false"),
+    Mutant("requeue_at_tail", RULE, "«scheduler->classes[class_id].requeue_head»", "false"),
     Mutant("demand_wraps", RULE, "«lease->demand != UINT16_MAX»", "1"),
     Mutant("host_cannot_hold_at_home", POLICY, "«!from_wire»", "false"),
     Mutant("follows_away_from_home", POLICY, "return «home»;", "UINT64_MAX"),

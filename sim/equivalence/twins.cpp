@@ -3,6 +3,8 @@
 #include <bit>
 #include <string>
 
+#include "card/finish.hpp"
+
 namespace keyway::equivalence {
 namespace {
 
@@ -38,6 +40,10 @@ Twins::Twins() : soft_(create_soft(), kw_scheduler_destroy) {
     counters_ = {};
     rtl_.rst_i = 0;
     settle();
+}
+
+Twins::~Twins() {
+    sim::finish(rtl_);
 }
 
 void Twins::tick() {

@@ -20,6 +20,7 @@ struct Difference : std::runtime_error {
 class Twins {
 public:
     Twins();
+    ~Twins();
 
     void pass_time(uint32_t ticks) { rtl_.now_i += ticks; }
     uint32_t now() const { return rtl_.now_i; }

@@ -3,7 +3,7 @@
 
 #include "lab/request.h"
 #include "lab/settings.h"
-#include "lab/workload/workload.h"
+#include "workload/workload.h"
 
 struct lab_arrivals {
     struct kw_workload *workload;

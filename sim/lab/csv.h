@@ -4,7 +4,7 @@
 #include <stdio.h>
 
 #include "lab/request.h"
-#include "lab/workload/workload.h"
+#include "workload/workload.h"
 
 // Writes the header. Null, with `error` set, on failure.
 FILE *lab_csv_open(const char *path, struct kw_error *error);

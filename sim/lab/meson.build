@@ -4,7 +4,6 @@ executable(
         'arrivals.c',
         'csv.c',
         'epochs.c',
-        'histogram.c',
         'main.c',
         'options.c',
         'output.c',
@@ -15,6 +14,6 @@ executable(
         'soft_card.c',
         'workers.c',
     ),
-    dependencies: [keyway, sim_card, workload, meson.get_compiler('c').find_library('m')],
+    dependencies: [keyway, sim_card, tool_support, workload, meson.get_compiler('c').find_library('m')],
     install: true,
 )

@@ -1,15 +1,13 @@
 #include "lab/options.h"
 
-#include <errno.h>
-#include <inttypes.h>
-#include <math.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
 #include "base/clock.h"
-#include "lab/workload/workload.h"
 #include "sched/epoch.h"
+#include "tools/common/arguments.h"
+#include "workload/workload.h"
 
 #define MAX_REQUESTS UINT64_C(1000000000000)
 #define MIN_LOAD 0.001
@@ -41,10 +39,7 @@ enum flag {
     FLAG_COUNT,
 };
 
-// A preset is parsed as if it had been given.
-static const struct {
-    const char *name, *value, *preset, *help;
-} FLAGS[FLAG_COUNT] = {
+static const struct kw_tool_flag FLAGS[FLAG_COUNT] = {
     [WORKLOAD] = {"--workload", "NAME|FILE", "exp10", "a built-in workload, a file or a trace"},
     [POLICY] = {"--policy", "NAME", "lease", "the scheduling policy"},
     [SCHEDULER] = {"--scheduler", "rtl|soft", "rtl", "the RTL, or the much faster C scheduler"},
@@ -68,73 +63,7 @@ static const struct {
     [HELP] = {"--help", NULL, NULL, "print this help"},
 };
 
-struct argument {
-    const char *flag, *text;
-    const char *word; // what the flag takes besides a number, or null
-    struct kw_error *error;
-};
-
-static bool refuse(struct argument argument, const char *expected) {
-    return kw_error_set(argument.error, "%s takes %s%s%s, not '%s'", argument.flag, expected,
-                        argument.word ? ", or " : "", argument.word ? argument.word : "",
-                        argument.text);
-}
-
-static bool is(struct argument argument, const char *word) {
-    return strcmp(argument.text, word) == 0;
-}
-
-static bool parse_count(struct argument argument, uint64_t least, uint64_t most, uint64_t *count) {
-    char *end;
-    errno = 0;
-    *count = strtoull(argument.text, &end, 10);
-    if (argument.text[0] >= '0' && argument.text[0] <= '9' && !*end && errno == 0 &&
-        *count >= least && *count <= most)
-        return true;
-    char expected[80];
-    snprintf(expected, sizeof expected, "a whole number from %" PRIu64 " to %" PRIu64, least, most);
-    return refuse(argument, expected);
-}
-
-static bool parse_small_count(struct argument argument, unsigned most, unsigned *count) {
-    uint64_t wide;
-    bool parsed = parse_count(argument, 1, most, &wide);
-    *count = (unsigned)wide;
-    return parsed;
-}
-
-static bool parse_time(struct argument argument, uint64_t least, uint64_t most, uint64_t *time) {
-    static const struct {
-        const char *name;
-        uint64_t size;
-    } units[] = {{"ns", 1}, {"us", KW_MICROSECOND}, {"ms", KW_MILLISECOND}, {"s", KW_SECOND}};
-    char *end;
-    double number = strtod(argument.text, &end);
-    double nanoseconds = number == 0 && !*end ? 0 : NAN;
-    for (size_t i = 0; i < sizeof units / sizeof *units; i++) {
-        if (strcmp(end, units[i].name) == 0)
-            nanoseconds = number * (double)units[i].size;
-    }
-    if (end == argument.text || isnan(nanoseconds))
-        return refuse(argument, "a time with a unit (ns, us, ms or s), such as 0.5us");
-    if (nanoseconds < (double)least || nanoseconds > (double)most) {
-        char expected[80];
-        snprintf(expected, sizeof expected, "a time from %gus to %gms",
-                 (double)least / KW_MICROSECOND, (double)most / KW_MILLISECOND);
-        return refuse(argument, expected);
-    }
-    *time = (uint64_t)llround(nanoseconds);
-    return true;
-}
-
-static bool parse_choice(struct argument argument, const char *yes, const char *no, bool *choice) {
-    *choice = is(argument, yes);
-    return *choice || is(argument, no) ||
-           kw_error_set(argument.error, "%s takes %s or %s, not '%s'", argument.flag, yes, no,
-                        argument.text);
-}
-
-static bool parse_load(struct argument argument, double *load) {
+static bool parse_load(struct kw_argument argument, double *load) {
     char *end;
     *load = strtod(argument.text, &end);
     if (!*end && *load >= MIN_LOAD && *load <= MAX_LOAD)
@@ -142,7 +71,7 @@ static bool parse_load(struct argument argument, double *load) {
     char expected[80];
     snprintf(expected, sizeof expected, "a share of capacity from %g to %d, such as 0.9", MIN_LOAD,
              MAX_LOAD);
-    return refuse(argument, expected);
+    return kw_argument_refuse(argument, expected);
 }
 
 static void list_policies(char *names, size_t size) {
@@ -154,17 +83,17 @@ static void list_policies(char *names, size_t size) {
     }
 }
 
-static bool parse_policy(struct argument argument, const struct kw_policy **policy) {
+static bool parse_policy(struct kw_argument argument, const struct kw_policy **policy) {
     char names[sizeof argument.error->message];
     list_policies(names, sizeof names);
     *policy = kw_policy_find(argument.text);
-    return *policy || refuse(argument, names);
+    return *policy || kw_argument_refuse(argument, names);
 }
 
 static bool apply(struct lab_options *options, enum flag flag, const char *text,
                   struct kw_error *error) {
     struct lab_settings *settings = &options->settings;
-    struct argument argument = {FLAGS[flag].name, text, NULL, error};
+    struct kw_argument argument = {FLAGS[flag].name, text, NULL, error};
     switch (flag) {
     case WORKLOAD:
         options->workload = text;
@@ -175,73 +104,49 @@ static bool apply(struct lab_options *options, enum flag flag, const char *text,
     case POLICY:
         return parse_policy(argument, &settings->policy);
     case SCHEDULER:
-        return parse_choice(argument, "rtl", "soft", &settings->rtl);
+        return kw_argument_choice(argument, "rtl", "soft", &settings->rtl);
     case LOAD:
         return parse_load(argument, &settings->load);
     case REQUESTS:
-        return parse_count(argument, 1, MAX_REQUESTS, &settings->requests);
+        return kw_argument_count(argument, 1, MAX_REQUESTS, &settings->requests);
     case WARM_UP:
         argument.word = "auto";
         settings->warm_up = LAB_AUTO;
-        return is(argument, argument.word) ||
-               parse_time(argument, 0, 100 * KW_SECOND, &settings->warm_up);
+        return kw_argument_is(argument, argument.word) ||
+               kw_argument_time(argument, 0, 100 * KW_SECOND, &settings->warm_up);
     case SEED:
-        return parse_count(argument, 0, UINT64_MAX, &settings->seed);
+        return kw_argument_count(argument, 0, UINT64_MAX, &settings->seed);
     case WORKERS:
-        return parse_small_count(argument, KW_ABI_DEFAULT_WORKERS, &settings->workers);
+        return kw_argument_small_count(argument, KW_ABI_DEFAULT_WORKERS, &settings->workers);
     case PCIE_DELAY:
-        return parse_time(argument, 0, MAX_PCIE_DELAY, &settings->pcie_delay);
+        return kw_argument_time(argument, 0, MAX_PCIE_DELAY, &settings->pcie_delay);
     case CARD_DELAY:
-        return parse_choice(argument, "on", "off", &settings->card_delay);
+        return kw_argument_choice(argument, "on", "off", &settings->card_delay);
     case HOST_COST:
-        return parse_time(argument, 0, KW_MILLISECOND, &settings->host_cost);
+        return kw_argument_time(argument, 0, KW_MILLISECOND, &settings->host_cost);
     case PREEMPT:
-        return parse_choice(argument, "on", "off", &settings->preempt);
+        return kw_argument_choice(argument, "on", "off", &settings->preempt);
     case PREEMPT_COST:
-        return parse_time(argument, 0, KW_MILLISECOND, &settings->preempt_cost);
+        return kw_argument_time(argument, 0, KW_MILLISECOND, &settings->preempt_cost);
     case QUANTUM:
-        return parse_time(argument, 1, KW_SECOND, &settings->quantum);
+        return kw_argument_time(argument, 1, KW_SECOND, &settings->quantum);
     case DEPTH:
         argument.word = "auto";
-        return is(argument, argument.word) ||
-               parse_small_count(argument, KW_ABI_MAX_DEPTH, &settings->depth);
+        return kw_argument_is(argument, argument.word) ||
+               kw_argument_small_count(argument, KW_ABI_MAX_DEPTH, &settings->depth);
     case EPOCH:
         argument.word = "off";
-        settings->rebalance = !is(argument, argument.word);
-        return !settings->rebalance || parse_time(argument, MIN_EPOCH, KW_SECOND, &settings->epoch);
+        settings->rebalance = !kw_argument_is(argument, argument.word);
+        return !settings->rebalance ||
+               kw_argument_time(argument, MIN_EPOCH, KW_SECOND, &settings->epoch);
     default:
         return true;
     }
 }
 
-// Finds each flag's last value. One that takes none gets its own name.
-static bool collect(const char *given[FLAG_COUNT], int argc, char **argv, struct kw_error *error) {
-    for (int i = 1; i < argc; i++) {
-        const char *word = strcmp(argv[i], "-h") == 0 ? FLAGS[HELP].name : argv[i];
-        size_t length = strcspn(word, "=");
-        enum flag flag = 0;
-        while (flag < FLAG_COUNT &&
-               (strncmp(word, FLAGS[flag].name, length) != 0 || FLAGS[flag].name[length]))
-            flag++;
-        if (flag == FLAG_COUNT)
-            return kw_error_set(error, "unknown option '%s'; see --help", word);
-        if (!FLAGS[flag].value && word[length])
-            return kw_error_set(error, "%s takes no value", FLAGS[flag].name);
-        if (!FLAGS[flag].value)
-            given[flag] = word;
-        else if (word[length])
-            given[flag] = word + length + 1;
-        else if (i + 1 < argc && strncmp(argv[i + 1], "--", 2) != 0)
-            given[flag] = argv[++i];
-        else
-            return kw_error_set(error, "%s needs a value: %s", word, FLAGS[flag].value);
-    }
-    return true;
-}
-
 bool lab_parse_options(struct lab_options *options, int argc, char **argv, struct kw_error *error) {
     const char *given[FLAG_COUNT] = {0};
-    if (!collect(given, argc, argv, error))
+    if (!kw_arguments_collect(FLAGS, FLAG_COUNT, given, argc, argv, error))
         return false;
     *options = (struct lab_options){
         .settings = {.epoch = KW_EPOCH_NS, .rebalance = true, .force_quantum = given[QUANTUM]},
@@ -266,13 +171,7 @@ bool lab_parse_options(struct lab_options *options, int argc, char **argv, struc
 void lab_print_help(void) {
     puts("Usage: keyway-lab [OPTION]...\n"
          "Measures latency under load, in simulated time. See docs/lab.md.\n");
-    for (enum flag flag = 0; flag < FLAG_COUNT; flag++) {
-        int width = printf("  %s %s", FLAGS[flag].name, FLAGS[flag].value ? FLAGS[flag].value : "");
-        printf("%*s%s", 24 - width, "", FLAGS[flag].help);
-        if (FLAGS[flag].preset)
-            printf(" (default %s)", FLAGS[flag].preset);
-        putchar('\n');
-    }
+    kw_arguments_print_help(FLAGS, FLAG_COUNT);
     char names[256];
     list_policies(names, sizeof names);
     printf("\nA TIME has a unit: ns, us, ms or s.\nPolicies: %s\nWorkloads:", names);

@@ -7,7 +7,7 @@
 #include "lab/arrivals.h"
 #include "lab/csv.h"
 #include "lab/epochs.h"
-#include "lab/histogram.h"
+#include "tools/common/histogram.h"
 
 // Over this many SLOs, an overload of half a percent builds a backlog that misses the SLO.
 #define LEAST_SLOS 200
@@ -39,7 +39,7 @@ struct run {
 
     bool arrivals_stopped, outlasted_arrivals;
     uint64_t misses, service_sum;
-    struct lab_histogram histogram;
+    struct kw_histogram histogram;
 };
 
 static uint64_t earlier(uint64_t a, uint64_t b) {
@@ -72,7 +72,7 @@ static void measure(struct run *run, uint64_t time, const struct lab_request *re
     double value = (double)(time - request->arrival);
     if (run->workload->slo.slowdown)
         value /= (double)request->service;
-    lab_histogram_add(&run->histogram, value);
+    kw_histogram_add(&run->histogram, value);
     run->misses += value > run->workload->slo.limit;
     run->outlasted_arrivals |= run->arrivals_stopped;
     run->result->completed++;
@@ -157,8 +157,7 @@ static bool simulate(struct run *run, struct kw_error *error) {
 // ---- The result ----
 
 static double percentile(const struct run *run, uint64_t thousandths) {
-    return lab_histogram_rank(&run->histogram,
-                              (run->settings->requests * thousandths + 999) / 1000);
+    return kw_histogram_rank(&run->histogram, (run->settings->requests * thousandths + 999) / 1000);
 }
 
 static enum lab_verdict judge(const struct run *run) {

@@ -4,7 +4,7 @@
 #include <stdio.h>
 
 #include "lab/settings.h"
-#include "lab/workload/workload.h"
+#include "workload/workload.h"
 
 enum lab_verdict {
     LAB_MET,

@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "Vkw_card.h"
+#include "card/finish.hpp"
 #include "pcie/block.hpp"
 #include "pcie/cmac.hpp"
 #include "pcie/root_complex.hpp"
@@ -101,7 +102,7 @@ Board::Board(const Link &link) : parts_(std::make_unique<Parts>(link, *this)) {
 }
 
 Board::~Board() {
-    parts_->card.final();
+    sim::finish(parts_->card);
 }
 
 void Board::reset() {

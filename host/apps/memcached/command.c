@@ -54,27 +54,33 @@ static bool cas_differs(const struct attempt *attempt) {
     return item && attempt->terms.cas && attempt->terms.cas != item->cas;
 }
 
-static struct result retrieve(const struct attempt *attempt, enum counter hits,
-                              enum counter misses) {
-    struct item *item = attempt->slot.item;
-    count(attempt, item ? hits : misses);
-    if (item && !attempt->terms.unnoticed) {
-        store_mark_used(item);
-        store_mark_fetched(attempt->cache->store, item);
+static inline void count_retrieval(struct counters *counters, const struct store_slot *slot,
+                                   bool touch) {
+    stats_count(counters, touch ? STAT_cmd_touch : STAT_cmd_get, 1);
+    if (slot->item) {
+        stats_count(counters, touch ? STAT_touch_hits : STAT_get_hits, 1);
+        return;
     }
-    if (item)
-        return (struct result){.outcome = OUTCOME_DONE, .item = item, .cas = item->cas};
-    if (attempt->slot.presence != STORE_ABSENT)
-        count(attempt,
-              attempt->slot.presence == STORE_EXPIRED ? STAT_get_expired : STAT_get_flushed);
-    return (struct result){.outcome = OUTCOME_NOT_FOUND};
+    stats_count(counters, touch ? STAT_touch_misses : STAT_get_misses, 1);
+    if (slot->presence != STORE_ABSENT)
+        stats_count(counters, slot->presence == STORE_EXPIRED ? STAT_get_expired : STAT_get_flushed,
+                    1);
+}
+
+static struct result retrieve(const struct attempt *attempt, bool touch) {
+    struct item *item = attempt->slot.item;
+    count_retrieval(kw_request_worker_state(attempt->request), &attempt->slot, touch);
+    if (!item)
+        return (struct result){.outcome = OUTCOME_NOT_FOUND};
+    if (!attempt->terms.unnoticed)
+        store_mark_fetched(attempt->cache->store, item);
+    return (struct result){.outcome = OUTCOME_DONE, .item = item, .cas = item->cas};
 }
 
 static struct result touch(const struct attempt *attempt, uint32_t expiry) {
-    count(attempt, STAT_cmd_touch);
     if (attempt->slot.item)
         store_set_expiry(attempt->cache->store, &attempt->slot, expiry);
-    return retrieve(attempt, STAT_touch_hits, STAT_touch_misses);
+    return retrieve(attempt, true);
 }
 
 static enum outcome put(struct attempt *attempt, const struct store_value *value) {
@@ -286,8 +292,7 @@ static bool wins(const struct attempt *attempt) {
 }
 
 static struct result get(const struct attempt *attempt) {
-    count(attempt, STAT_cmd_get);
-    return retrieve(attempt, STAT_get_hits, STAT_get_misses);
+    return retrieve(attempt, false);
 }
 
 static struct result fetch(struct attempt *attempt) {
@@ -335,6 +340,34 @@ static struct history history_of(const struct store *store, const struct item *i
     return (struct history){item->expiry, store_idle_time(store, item), store_state(item)};
 }
 
+static inline struct store_key key_of(struct kw_request *request, const struct command *command) {
+    return (struct store_key){kw_request_data(request) + command->key_offset, command->key_size,
+                              kw_request_partition(request)};
+}
+
+_Static_assert(sizeof(struct store_search) <= KW_HINT_BYTES, "a search must fit in a hint");
+_Static_assert(STORE_MAX_WANTED <= KW_MAX_PREFETCHES, "a step must name no more than it may");
+
+size_t command_prefetch(const struct cache *cache, struct kw_request *request,
+                        const struct command *command, const void **wanted) {
+    if (command->detour.away)
+        return 0;
+    struct store_key key = key_of(request, command);
+    return store_start_search(cache->store, &key, command->verb != VERB_GET,
+                              kw_request_hint(request), wanted);
+}
+
+const struct item *command_get(const struct cache *cache, struct kw_request *request,
+                               const struct command *command) {
+    struct store_slot slot;
+    slot.key = key_of(request, command);
+    store_finish_search(cache->store, kw_request_hint(request), &slot);
+    count_retrieval(kw_request_worker_state(request), &slot, false);
+    if (slot.item)
+        store_mark_fetched(cache->store, slot.item);
+    return slot.item;
+}
+
 struct result command_run(struct cache *cache, struct kw_request *request,
                           struct command *command) {
     return command_run_on_terms(cache, request, command, (struct terms){0});
@@ -352,9 +385,16 @@ struct result command_run_on_terms(struct cache *cache, struct kw_request *reque
         return (struct result){.outcome = OUTCOME_PENDING};
     }
 
-    struct store_key key = {terms.key ? terms.key : kw_request_data(request) + command->key_offset,
-                            command->key_size, kw_request_partition(request)};
-    struct attempt attempt = {cache, request, command, store_find(cache->store, key), terms, 0};
+    struct attempt attempt; // not cleared, which would cost as much as the search
+    attempt.cache = cache;
+    attempt.request = request;
+    attempt.command = command;
+    attempt.terms = terms;
+    attempt.stored_cas = 0;
+    attempt.slot.key = key_of(request, command);
+    if (terms.key)
+        attempt.slot.key.data = terms.key;
+    store_finish_search(cache->store, kw_request_hint(request), &attempt.slot);
     struct history before = history_of(cache->store, terms.key ? attempt.slot.item : NULL);
     struct result result = run_on_key(&attempt);
     result.before = before;

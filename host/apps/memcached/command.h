@@ -89,6 +89,12 @@ static inline enum kw_access command_access(enum verb verb) {
 // The date that a client's exptime means for an item.
 uint32_t command_expiry(const struct store *store, int32_t exptime);
 
+// The first step of kw_app's `prefetch`, for a command whose key is at its key_offset.
+size_t command_prefetch(const struct cache *cache, struct kw_request *request,
+                        const struct command *command, const void **wanted);
+// What command_run does for VERB_GET, at less cost. Null for a miss.
+const struct item *command_get(const struct cache *cache, struct kw_request *request,
+                               const struct command *command);
 // Runs a command that is in the request's note, under the lease that command_access names.
 struct result command_run(struct cache *cache, struct kw_request *request, struct command *command);
 struct result command_run_on_terms(struct cache *cache, struct kw_request *request,

@@ -1,90 +1,9 @@
-// keyway-memcached: a cache that speaks memcached's protocol, as a Keyway application.
-#include <errno.h>
-#include <malloc.h>
+// keyway-memcached: a cache that speaks memcached's protocol.
 #include <stdio.h>
 #include <stdlib.h>
-#include <string.h>
 
+#include "app.h"
 #include "options.h"
-#include "protocol.h"
-#include "room.h"
-
-extern const unsigned char memcached_firmware[];
-extern const size_t memcached_firmware_size;
-
-// A datagram starts with four big-endian 16-bit fields.
-enum { UDP_ID = 0, UDP_SEQUENCE = 2, UDP_COUNT = 4, UDP_RESERVED = 6, UDP_HEADER = 8 };
-enum { UDP_MAX_SIZE = 1400 };
-
-static void put_16(uint8_t *out, size_t value) {
-    out[0] = (uint8_t)(value >> 8);
-    out[1] = (uint8_t)value;
-}
-
-static bool is_whole_request(const uint8_t *header) {
-    return header[UDP_COUNT] == 0 && header[UDP_COUNT + 1] == 1;
-}
-
-static void write_reply_header(uint8_t *out, const uint8_t *request_header, size_t index,
-                               size_t count) {
-    memcpy(out + UDP_ID, request_header + UDP_ID, 2);
-    put_16(out + UDP_SEQUENCE, index);
-    put_16(out + UDP_COUNT, count);
-    put_16(out + UDP_RESERVED, 0);
-}
-
-static bool init(void *context, struct kw_server *server) {
-    struct cache *cache = context;
-    cache->server = server;
-    cache->store = store_create(cache->settings.memory_limit, kw_partition_count(server));
-    if (!cache->store || !stats_init(&cache->stats, kw_worker_count(server))) {
-        kw_fail(server, "cannot allocate the cache: %s", strerror(errno));
-        return false;
-    }
-    cache->started = store_now(cache->store);
-    return true;
-}
-
-static void *init_worker(void *context, unsigned worker) {
-    return &((struct cache *)context)->stats.workers[worker];
-}
-
-static bool frame(void *context, const struct kw_input *input, struct kw_frame *out) {
-    return protocol_frame(context, input, out);
-}
-
-static void handle(void *context, struct kw_request *request) {
-    protocol_handle(context, request);
-}
-
-static void tick(void *context) {
-    room_tick(context);
-    // malloc would keep the pages of a burst's buffers for good. No item is on its heap.
-    malloc_trim(0);
-}
-
-static int serve(struct cache *cache, const struct kw_config *config) {
-    const struct kw_app app = {
-        .name = PROGRAM,
-        .context = cache,
-        .firmware = memcached_firmware,
-        .firmware_size = memcached_firmware_size,
-        .max_request_size = protocol_max_request_size(&cache->settings),
-        .datagram = {UDP_HEADER, UDP_MAX_SIZE, is_whole_request, write_reply_header},
-        .refusal = "ERROR Too many open connections\r\n",
-        .init = init,
-        .init_worker = init_worker,
-        .frame = frame,
-        .handle = handle,
-        .tick = tick,
-        .allows_key_order = true,
-    };
-    int status = kw_run(&app, config);
-    stats_free(&cache->stats);
-    if (cache->store)
-        store_destroy(cache->store);
-    return status;
-}
 
 int main(int argc, char **argv) {
     struct kw_config *config = kw_config_new();
@@ -94,8 +13,10 @@ int main(int argc, char **argv) {
     }
     struct cache cache = {0};
     int status = options_parse(argc, argv, &cache.settings, config);
-    if (status == KW_SERVE)
-        status = serve(&cache, config);
+    if (status == KW_SERVE) {
+        const struct kw_app app = app_describe(&cache);
+        status = kw_run(&app, config);
+    }
     kw_config_free(config);
     return status;
 }

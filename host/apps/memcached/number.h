@@ -22,6 +22,8 @@ static inline bool number_parse(const uint8_t *text, size_t size, uint64_t max, 
 }
 
 static inline size_t number_digits(uint64_t value) {
+    if (value < 1000)
+        return 1 + (value >= 10) + (value >= 100);
     size_t digits = 1;
     for (; value >= 10; value /= 10)
         digits++;
@@ -30,6 +32,15 @@ static inline size_t number_digits(uint64_t value) {
 
 // Returns the end of what it wrote.
 static inline uint8_t *number_format(uint8_t *out, uint64_t value) {
+    if (value < 10) {
+        *out = (uint8_t)('0' + value);
+        return out + 1;
+    }
+    if (value < 100) {
+        out[0] = (uint8_t)('0' + (unsigned)value / 10);
+        out[1] = (uint8_t)('0' + (unsigned)value % 10);
+        return out + 2;
+    }
     uint8_t *end = out + number_digits(value);
     for (uint8_t *at = end; at > out; value /= 10)
         *--at = (uint8_t)('0' + value % 10);

@@ -27,6 +27,15 @@ bool protocol_frame(const struct cache *cache, const struct kw_input *input,
     return true;
 }
 
+size_t protocol_prefetch(const struct cache *cache, struct kw_request *request,
+                         const void **wanted) {
+    const struct command *command = kw_request_note(request);
+    // A binary request has a lease only for a command. A meta command's key may be in base64.
+    bool has_plain_key =
+        command->binary || ((const struct text_request *)command)->action == TEXT_RUN;
+    return has_plain_key ? command_prefetch(cache, request, command, wanted) : 0;
+}
+
 void protocol_handle(struct cache *cache, struct kw_request *request) {
     const struct command *command = kw_request_note(request);
     (command->binary ? binary_handle : text_handle)(cache, request);

@@ -84,7 +84,10 @@ static inline enum report stats_find_report(const uint8_t *topic, size_t size) {
     return report;
 }
 
-static inline void stats_add(struct kw_request *request, enum counter counter, uint64_t amount) {
-    struct counters *counters = kw_request_worker_state(request);
+static inline void stats_count(struct counters *counters, enum counter counter, uint64_t amount) {
     RELAXED_ADD(counters->values[counter], amount);
+}
+
+static inline void stats_add(struct kw_request *request, enum counter counter, uint64_t amount) {
+    stats_count(kw_request_worker_state(request), counter, amount);
 }

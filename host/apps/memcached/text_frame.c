@@ -72,7 +72,8 @@ static size_t line_ending(struct span rest) {
 static bool frame_key(const struct kw_input *input, struct kw_frame *frame, const uint8_t *start) {
     struct span rest = {start, input->data + input->size};
     span_skip_spaces(&rest);
-    struct span key = {rest.at, rest.at};
+    struct span key = {rest.at, span_find_blank(rest)};
+    rest.at = key.end;
     while (rest.at < rest.end && *rest.at != ' ' && !line_ending(rest))
         key.end = ++rest.at;
 
@@ -160,8 +161,29 @@ static bool frame_dump(const struct cache *cache, const struct kw_input *input,
     return true;
 }
 
-static bool frame_line(const struct cache *cache, const struct kw_input *input,
-                       struct kw_frame *frame) {
+// What frame_line makes of the commonest line, "get KEY\r\n", in one pass. False for any other.
+static bool frame_plain_get(const struct kw_input *input, struct kw_frame *frame) {
+    const size_t start = strlen("get "), ending = strlen("\r\n");
+    if (input->size <= start + ending || memcmp(input->data, "get ", start) != 0)
+        return false;
+    const uint8_t *key = input->data + start;
+    struct span rest = {key, key + min(input->size - start, STORE_MAX_KEY + ending)};
+    rest.at = span_find_blank(rest);
+    if (rest.at == key || span_size(rest) < ending || memcmp(rest.at, "\r\n", ending) != 0)
+        return false;
+    struct text_request *request = request_of(frame);
+    request->last_key = true;
+    request->command.verb = VERB_GET;
+    request->command.key_offset = (uint32_t)start;
+    request->command.key_size = (uint8_t)(rest.at - key);
+    frame->size = (size_t)(rest.at - input->data);
+    frame->consume = frame->size + ending;
+    ask_for_lease(input, frame);
+    return true;
+}
+
+__attribute__((noinline)) static bool
+frame_line(const struct cache *cache, const struct kw_input *input, struct kw_frame *frame) {
     const uint8_t *newline = find_newline(input, TEXT_MAX_LINE);
     if (!newline) {
         if (input->size < TEXT_MAX_LINE)
@@ -213,5 +235,5 @@ bool text_frame(const struct cache *cache, const struct kw_input *input, struct 
         request->with_cas = state->with_cas;
         return frame_key(input, frame, input->data);
     }
-    return frame_line(cache, input, frame);
+    return frame_plain_get(input, frame) || frame_line(cache, input, frame);
 }

@@ -2,6 +2,9 @@
 #pragma once
 
 #include <string.h>
+#ifdef __SSE2__
+#include <emmintrin.h>
+#endif
 
 #include "number.h"
 #include "text.h"
@@ -20,10 +23,32 @@ static inline void span_skip_spaces(struct span *span) {
         span->at++;
 }
 
+// The first space or control character, or the end.
+static inline const uint8_t *span_find_blank(struct span span) {
+#ifdef __SSE2__
+    if (span_size(span) >= sizeof(__m128i)) {
+        const uint8_t *last = span.end - sizeof(__m128i);
+        for (const uint8_t *at = span.at;; at += sizeof(__m128i)) {
+            at = at < last ? at : last;
+            __m128i bytes = _mm_loadu_si128((const __m128i *)at);
+            __m128i blanks = _mm_cmpeq_epi8(_mm_min_epu8(bytes, _mm_set1_epi8(' ')), bytes);
+            unsigned found = (unsigned)_mm_movemask_epi8(blanks);
+            if (found)
+                return at + __builtin_ctz(found);
+            if (at == last)
+                return span.end;
+        }
+    }
+#endif
+    while (span.at < span.end && *span.at > ' ')
+        span.at++;
+    return span.at;
+}
+
 // Takes the next word, which is empty if there is none, and the spaces on both sides of it.
 static inline struct span span_take_word(struct span *span) {
     span_skip_spaces(span);
-    struct span word = {span->at, span->at};
+    struct span word = {span->at, span_find_blank(*span)};
     while (word.end < span->end && *word.end != ' ')
         word.end++;
     span->at = word.end;
@@ -47,7 +72,9 @@ static inline bool text_can_spell(const uint8_t *key, size_t size) {
 
 // Returns the end of what it wrote.
 static inline uint8_t *text_put(uint8_t *out, const char *text) {
-    return mempcpy(out, text, strlen(text));
+    size_t size = strlen(text);
+    // NOLINTNEXTLINE(bugprone-not-null-terminated-result): strict C does not inline mempcpy
+    return (uint8_t *)memcpy(out, text, size) + size;
 }
 
 bool text_parse_exptime(struct span word, int32_t *out);

@@ -58,7 +58,7 @@ void text_reply_failure(struct kw_request *request, enum outcome outcome) {
     say(request, failures[outcome]);
 }
 
-static uint8_t *put_field(uint8_t *out, uint64_t number) {
+static inline uint8_t *put_field(uint8_t *out, uint64_t number) {
     return number_format(text_put(out, " "), number);
 }
 
@@ -66,19 +66,31 @@ static void reply_item(const struct store *store, struct kw_request *request,
                        const struct text_request *text, const struct item *item) {
     size_t size = strlen("VALUE   \r\n\r\n") + item->key_size + number_digits(item->flags) +
                   number_digits(item->value_size) + item->value_size +
-                  (text->with_cas ? 1 + number_digits(item->cas) : 0);
+                  (text->with_cas ? 1 + number_digits(item->cas) : 0) +
+                  (text->last_key ? strlen(messages[MESSAGE_END]) : 0);
     uint8_t *out = kw_reply_space(request, size);
     if (!out)
         return;
     out = text_put(out, "VALUE ");
-    out = mempcpy(out, kw_request_data(request) + text->command.key_offset, item->key_size);
+    memcpy(out, kw_request_data(request) + text->command.key_offset, item->key_size);
+    out += item->key_size;
     out = put_field(out, item->flags);
     out = put_field(out, item->value_size);
     if (text->with_cas)
         out = put_field(out, item->cas);
     out = text_put(out, "\r\n");
     store_read(store, item, out);
-    text_put(out + item->value_size, "\r\n");
+    out = text_put(out + item->value_size, "\r\n");
+    if (text->last_key)
+        text_put(out, messages[MESSAGE_END]);
+}
+
+static void reply_retrieval(const struct store *store, struct kw_request *request,
+                            const struct text_request *text, const struct item *item) {
+    if (item)
+        reply_item(store, request, text, item);
+    else if (text->last_key)
+        say(request, messages[MESSAGE_END]);
 }
 
 static void reply_number(struct kw_request *request, uint64_t number) {
@@ -100,16 +112,14 @@ static const char *success_of(enum verb verb) {
     }
 }
 
-static void run(struct cache *cache, struct kw_request *request, struct text_request *text) {
+__attribute__((noinline)) static void run(struct cache *cache, struct kw_request *request,
+                                          struct text_request *text) {
     struct result result = command_run(cache, request, &text->command);
     if (result.outcome == OUTCOME_PENDING || text->noreply)
         return;
     enum verb verb = text->command.verb;
-    if (verb == VERB_GET || verb == VERB_GET_AND_TOUCH) {
-        if (result.item)
-            reply_item(cache->store, request, text, result.item);
-        if (text->last_key)
-            say(request, messages[MESSAGE_END]);
+    if (verb == VERB_GET_AND_TOUCH) {
+        reply_retrieval(cache->store, request, text, result.item);
     } else if (result.outcome != OUTCOME_DONE) {
         text_reply_failure(request, result.outcome);
     } else if (verb == VERB_INCR || verb == VERB_DECR) {
@@ -125,11 +135,19 @@ static void reply_stat(struct kw_request *request, const char *name, const char 
         say(request, parts[i]);
 }
 
+__attribute__((noinline, flatten)) static void get(struct cache *cache, struct kw_request *request,
+                                                   const struct text_request *text) {
+    reply_retrieval(cache->store, request, text, command_get(cache, request, &text->command));
+}
+
 void text_handle(struct cache *cache, struct kw_request *request) {
     struct text_request *text = kw_request_note(request);
     switch ((enum text_action)text->action) {
     case TEXT_RUN:
-        run(cache, request, text);
+        if (text->command.verb == VERB_GET)
+            get(cache, request, text);
+        else
+            run(cache, request, text);
         break;
     case TEXT_META:
         meta_handle(cache, request);

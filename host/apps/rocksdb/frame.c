@@ -125,6 +125,11 @@ static void lease_command(const struct service *service, struct note *note,
     for (size_t i = 0; i < keys && !note->snapshot; i++)
         lease(frame, partition_of(service, command_key(command, arguments->at, i)),
               writes ? KW_WRITE : KW_READ);
+    // Only for keywayctl to show.
+    if (keys > 0) {
+        frame->key = command_key(command, arguments->at, 0).data;
+        frame->key_size = command_key(command, arguments->at, 0).size;
+    }
     if (command->effect == FLUSHES)
         lease(frame, FLUSH_PARTITION, KW_WRITE);
     if (command->effect == SCANS || arguments->count > LONG_ARGUMENTS)
@@ -197,34 +202,25 @@ static bool describe(const struct service *service, struct session *session, str
     return true;
 }
 
-static struct session *open_session(struct service *service) {
+bool frame_begin_connection(struct service *service, void *state) {
     struct session *session = calloc(1, sizeof *session);
     if (session)
         session->client.id = ++service->last_client_id;
-    return session;
+    *(struct session **)state = session;
+    return session != NULL;
 }
 
 bool frame_request(struct service *service, const struct kw_input *input, struct kw_frame *frame) {
-    struct session **session = input->state;
-    struct note note = {0};
-    bool is_first = !*session;
-    if (is_first)
-        *session = open_session(service);
-    if (*session) {
-        note.client = &(*session)->client;
-        // A new session changes the state, which takes a frame, if only an empty one.
-        if (!describe(service, *session, &note, input, frame) && !is_first)
-            return false;
-    } else {
-        break_off(&note, OUT_OF_MEMORY, input, frame);
-    }
+    struct session *session = *(struct session **)input->state;
+    struct note note = {.client = &session->client};
+    if (!describe(service, session, &note, input, frame))
+        return false;
     memcpy(frame->note, &note, sizeof note);
     return true;
 }
 
 void frame_end_connection(void *state) {
     struct session *session = *(struct session **)state;
-    if (session)
-        client_reset(&session->client);
+    client_reset(&session->client);
     free(session);
 }

@@ -14,7 +14,7 @@ enum verdict {
 
 // The frame's note.
 struct note {
-    struct client *client; // null only for a protocol error
+    struct client *client;
     const struct command *command;
     const char *problem;
     size_t count; // of arguments
@@ -26,5 +26,7 @@ struct note {
 };
 
 bool frame_request(struct service *service, const struct kw_input *input, struct kw_frame *frame);
+// False if memory ran out.
+bool frame_begin_connection(struct service *service, void *state);
 // Frees both halves of a connection's state.
 void frame_end_connection(void *state);

@@ -49,6 +49,11 @@ static void handle(void *context, struct kw_request *request) {
     handle_request(context, request);
 }
 
+static bool begin_connection(void *context, void *state, const char *peer) {
+    (void)peer;
+    return frame_begin_connection(context, state);
+}
+
 static void end_connection(void *context, void *state) {
     (void)context;
     frame_end_connection(state);
@@ -67,6 +72,7 @@ static int serve(struct service *service, const struct kw_config *config) {
         .init_worker = init_worker,
         .frame = frame,
         .handle = handle,
+        .begin_connection = begin_connection,
         .end_connection = end_connection,
     };
     int status = kw_run(&app, config);
@@ -98,11 +104,10 @@ static const char *set_sync(void *context, struct kw_config *config, const char 
 
 static const char *set_cache(void *context, struct kw_config *config, const char *value) {
     (void)config;
-    int64_t megabytes;
-    if (!bytes_to_integer(bytes_of(value), &megabytes) || megabytes < 1 || megabytes > 1 << 20)
-        return "cache must be a number of megabytes from 1 to 1048576";
+    unsigned megabytes = 0;
+    const char *problem = kw_parse_number("cache", value, 1, 1 << 20, &megabytes);
     ((struct service *)context)->options.cache_bytes = (size_t)megabytes << 20;
-    return NULL;
+    return problem;
 }
 
 static const char *refuse_udp(void *context, struct kw_config *config, const char *value) {

@@ -5,7 +5,6 @@
 #include <inttypes.h>
 #include <keyway.h>
 #include <stdatomic.h>
-#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <time.h>
@@ -26,9 +25,17 @@ struct spin {
     _Atomic uint64_t events; // numbers each request's start and end
 };
 
-// What the framer leaves for the handler.
+enum problem { FINE, BAD_LINE, BAD_WORDS, BAD_TIME, BAD_KEY };
+static const char *const problems[] = {
+    [BAD_LINE] = "a request is a line of text, of at most 512 bytes",
+    [BAD_WORDS] = ("a request is stats, or " USAGE),
+    [BAD_TIME] = "MICROSECONDS must be a number from 0 to 60000000",
+    [BAD_KEY] = "read and write need a KEY, and none takes no KEY",
+};
+
+// What the framer leaves for the handler. A live upgrade may pass it on, so it has no pointer.
 struct note {
-    const char *problem;
+    enum problem problem;
     bool stats;
     enum how how;
     unsigned long microseconds;
@@ -46,32 +53,32 @@ static int choose(const char *word, const char *const names[3]) {
 }
 
 // Fills in the frame and the note, or returns what is wrong with the line.
-static const char *parse(const uint8_t *line, size_t size, struct kw_frame *frame,
-                         struct note *note) {
+static enum problem parse(const uint8_t *line, size_t size, struct kw_frame *frame,
+                          struct note *note) {
     static const char *const accesses[] = {
         [KW_NONE] = "none", [KW_READ] = "read", [KW_WRITE] = "write"};
     static const char *const hows[] = {[PLAIN] = "plain", [YIELD] = "yield", [REGION] = "region"};
     char text[MAX_LINE + 1] = "", *words[MAX_WORDS + 1], *rest, *end;
     if (size > MAX_LINE || memchr(line, '\0', size))
-        return "a request is a line of text, of at most 512 bytes";
+        return BAD_LINE;
     memcpy(text, line, size);
     size_t count = 0;
     while (count <= MAX_WORDS && (words[count] = strtok_r(count ? NULL : text, " \r\n", &rest)))
         count++;
     note->stats = count == 1 && strcmp(words[0], "stats") == 0;
     if (note->stats)
-        return NULL;
+        return FINE;
 
     int access = count >= 3 ? choose(words[0], accesses) : -1;
     int how = count >= 3 ? choose(words[1], hows) : -1;
     if (access < 0 || how < 0 || count > MAX_WORDS)
-        return "a request is stats, or " USAGE;
+        return BAD_WORDS;
     note->how = how;
     note->microseconds = strtoul(words[2], &end, 10);
     if (!isdigit((unsigned char)words[2][0]) || *end || note->microseconds > MAX_MICROSECONDS)
-        return "MICROSECONDS must be a number from 0 to 60000000";
+        return BAD_TIME;
     if ((count == MAX_WORDS) != (access != KW_NONE))
-        return "read and write need a KEY, and none takes no KEY";
+        return BAD_KEY;
 
     frame->access = access;
     if (count == MAX_WORDS) {
@@ -80,7 +87,7 @@ static const char *parse(const uint8_t *line, size_t size, struct kw_frame *fram
     }
     frame->class_id = how == PLAIN ? CLASS_SHORT : CLASS_LONG;
     frame->flags = how == PLAIN ? 0 : KW_FRAME_SUSPENDABLE;
-    return NULL;
+    return FINE;
 }
 
 static bool frame(void *context, const struct kw_input *input, struct kw_frame *frame) {
@@ -118,27 +125,23 @@ static void work(const struct spin *spin, struct kw_request *request, const stru
 }
 
 static void reply_counter(void *request, const char *name, uint64_t value) {
-    char text[MAX_LINE];
-    kw_reply(request, text, snprintf(text, sizeof text, "%s %" PRIu64 "\n", name, value));
+    kw_reply_format(request, "%s %" PRIu64 "\n", name, value);
 }
 
 static void handle(void *context, struct kw_request *request) {
     struct spin *spin = context;
     struct note note;
     memcpy(&note, kw_request_note(request), sizeof note);
-    char text[MAX_LINE];
-    int size;
     if (note.problem) {
-        size = snprintf(text, sizeof text, "error %s\n", note.problem);
+        kw_reply_format(request, "error %s\n", problems[note.problem]);
     } else if (note.stats) {
         kw_stats(spin->server, reply_counter, request);
-        size = snprintf(text, sizeof text, "end\n");
+        kw_reply_format(request, "end\n");
     } else {
         uint64_t start = ++spin->events;
         work(spin, request, &note);
-        size = snprintf(text, sizeof text, "done %" PRIu64 " %" PRIu64 "\n", start, ++spin->events);
+        kw_reply_format(request, "done %" PRIu64 " %" PRIu64 "\n", start, ++spin->events);
     }
-    kw_reply(request, text, size);
 }
 
 // ---- Starting ----
@@ -188,15 +191,7 @@ int main(int argc, char **argv) {
         .init = init,
         .frame = frame,
         .handle = handle,
+        .upgrade_format = 1,
     };
-    struct kw_config *config = kw_config_new();
-    if (!config) {
-        perror(PROGRAM);
-        return EXIT_FAILURE;
-    }
-    int status = kw_config_parse(config, &command, argc, argv);
-    if (status == KW_SERVE)
-        status = kw_run(&app, config);
-    kw_config_free(config);
-    return status;
+    return kw_main(&app, &command, argc, argv);
 }

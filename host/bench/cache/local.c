@@ -32,6 +32,12 @@ const uint8_t *kw_request_data(const struct kw_request *request) {
     return data;
 }
 
+void *kw_request_hint(struct kw_request *request) {
+    static struct store_search not_started;
+    (void)request;
+    return &not_started;
+}
+
 unsigned kw_request_partition(const struct kw_request *request) {
     return request->partition;
 }

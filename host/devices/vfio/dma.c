@@ -12,8 +12,8 @@
 #include <unistd.h>
 
 #include <linux/capability.h>
+#include <linux/memfd.h>
 #include <linux/mempolicy.h>
-#include <linux/mman.h>
 
 #include "devices/vfio/machine.h"
 
@@ -167,24 +167,40 @@ static bool pin(const struct kw_dma *dma, int container, struct kw_error *error)
     return over_limit && advise_memlock(2 * dma->size, error);
 }
 
+static bool map(struct kw_dma *dma) {
+    void *memory = mmap(NULL, dma->size, PROT_READ | PROT_WRITE, MAP_SHARED, dma->file, 0);
+    if (memory == MAP_FAILED)
+        return false;
+    dma->memory = memory;
+    // A child that kept the mapping would keep the hugepages.
+    madvise(memory, dma->size, MADV_DONTFORK);
+    return true;
+}
+
 bool kw_dma_allocate(struct kw_dma *dma, const struct kw_pci_card *card, int container, size_t size,
                      struct kw_error *error) {
     dma->size = kw_hugepages_for(size) * KW_HUGEPAGE_BYTES;
     if (!kw_dma_check_hugepages(card, size, error) || !kw_dma_check_memlock(size, error) ||
         !choose_bus_address(dma, container, error))
         return false;
-    void *memory = mmap(NULL, dma->size, PROT_READ | PROT_WRITE,
-                        MAP_PRIVATE | MAP_ANONYMOUS | MAP_HUGETLB | MAP_HUGE_2MB, -1, 0);
-    if (memory == MAP_FAILED)
+    dma->file = memfd_create("keyway-dma", MFD_CLOEXEC | MFD_HUGETLB | MFD_HUGE_2MB);
+    if (dma->file < 0 || ftruncate(dma->file, (off_t)dma->size) != 0 || !map(dma))
         return refuse_hugepages(size, error);
-    dma->memory = memory;
-    // After a fork, copy-on-write could leave the card with the child's pages.
-    madvise(memory, dma->size, MADV_DONTFORK);
     return bind_to_node(dma, card->node, error) && pin(dma, container, error);
+}
+
+bool kw_dma_inherit(struct kw_dma *dma, size_t size, struct kw_error *error) {
+    dma->size = kw_hugepages_for(size) * KW_HUGEPAGE_BYTES;
+    if (!map(dma))
+        return kw_error_errno(error, "cannot map the card's memory");
+    madvise(dma->memory, dma->size, MADV_POPULATE_WRITE); // or the first requests would fault
+    return true;
 }
 
 void kw_dma_free(struct kw_dma *dma) {
     if (dma->memory)
         munmap(dma->memory, dma->size);
-    dma->memory = NULL;
+    if (dma->file >= 0)
+        close(dma->file);
+    *dma = (struct kw_dma){.file = -1};
 }

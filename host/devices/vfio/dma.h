@@ -9,6 +9,7 @@
 
 struct kw_dma {
     uint8_t *memory; // null until it is allocated
+    int file;        // a memfd, so that an heir can map it; -1 until then
     size_t size;
     uint64_t bus_address;
 };
@@ -27,4 +28,6 @@ uint64_t kw_dma_place(const struct vfio_iova_range *ranges, size_t count, size_t
 // The memory is zero. It stays pinned and mapped until the container closes.
 bool kw_dma_allocate(struct kw_dma *dma, const struct kw_pci_card *card, int container, size_t size,
                      struct kw_error *error);
+// Maps the `file` that another process has allocated.
+bool kw_dma_inherit(struct kw_dma *dma, size_t size, struct kw_error *error);
 void kw_dma_free(struct kw_dma *dma);

@@ -9,6 +9,7 @@
 
 #include <linux/pci_regs.h>
 
+#include "base/handover.h"
 #include "devices/card.h"
 #include "devices/vfio/dma.h"
 #include "devices/vfio/machine.h"
@@ -16,6 +17,12 @@
 
 // The MSI-X table and all after it are the kernel's.
 #define MAPPED_BYTES KW_ABI_MSIX_TABLE_OFFSET
+
+// What a live upgrade passes on.
+#define CONTAINER "vfio container"
+#define GROUP "vfio group"
+#define DEVICE "vfio device"
+#define MEMORY "vfio memory"
 
 struct vfio {
     struct kw_platform platform;
@@ -62,15 +69,18 @@ static bool start_dma(struct kw_platform *platform, struct kw_area *areas, unsig
     size_t size = 0;
     for (unsigned i = 0; i < count; i++)
         size += areas[i].size;
-    if (!kw_dma_allocate(&vfio->dma, &vfio->card, vfio->container, size, error))
+    bool inherited = kw_is_heir(platform->handover);
+    if (!(inherited ? kw_dma_inherit(&vfio->dma, size, error)
+                    : kw_dma_allocate(&vfio->dma, &vfio->card, vfio->container, size, error)))
         return false;
+    kw_keep(platform->handover, MEMORY, vfio->dma.file);
     size_t offset = 0;
     for (unsigned i = 0; i < count; i++) {
         areas[i].memory = vfio->dma.memory + offset;
         areas[i].bus_address = vfio->dma.bus_address + offset;
         offset += areas[i].size;
     }
-    return set_bus_master(vfio, true, error);
+    return inherited || set_bus_master(vfio, true, error);
 }
 
 static bool route_interrupts(struct kw_platform *platform, const int *eventfds, unsigned count,
@@ -113,6 +123,10 @@ static void close_vfio(struct kw_platform *platform) {
     free(vfio);
 }
 
+static int numa_node(struct kw_platform *platform) {
+    return vfio_of(platform)->card.node;
+}
+
 static const struct kw_platform_ops ops = {
     .read32 = read32,
     .write32 = write32,
@@ -120,6 +134,7 @@ static const struct kw_platform_ops ops = {
     .start_dma = start_dma,
     .route_interrupts = route_interrupts,
     .close = close_vfio,
+    .numa_node = numa_node,
 };
 
 // ---- Taking the card ----
@@ -192,8 +207,7 @@ static bool map_bar(struct vfio *vfio, struct kw_error *error) {
     return true;
 }
 
-struct kw_platform *kw_vfio_attach(const struct kw_pci_card *card, int group,
-                                   struct kw_error *error) {
+static struct vfio *new_vfio(const struct kw_pci_card *card, int group, struct kw_error *error) {
     struct vfio *vfio = malloc(sizeof *vfio);
     if (!vfio) {
         kw_error_errno(error, "cannot allocate the vfio device");
@@ -204,7 +218,16 @@ struct kw_platform *kw_vfio_attach(const struct kw_pci_card *card, int group,
                           .card = *card,
                           .container = -1,
                           .group = group,
-                          .device = -1};
+                          .device = -1,
+                          .dma.file = -1};
+    return vfio;
+}
+
+struct kw_platform *kw_vfio_attach(const struct kw_pci_card *card, int group,
+                                   struct kw_error *error) {
+    struct vfio *vfio = new_vfio(card, group, error);
+    if (!vfio)
+        return NULL;
     if (join_container(vfio, error) && open_device(vfio, error) && map_bar(vfio, error))
         return &vfio->platform;
     close_vfio(&vfio->platform);
@@ -221,7 +244,32 @@ struct kw_platform *kw_vfio_take(const char *address, struct kw_error *error) {
     return group < 0 ? NULL : kw_vfio_attach(&card, group, error);
 }
 
+// The device never closes, so the kernel does not reset the card, and its link stays up.
+static struct kw_platform *inherit(const struct kw_device_config *config, struct kw_error *error) {
+    struct kw_pci_card card;
+    if (!kw_pci_find(&card, config->pci, error))
+        return NULL;
+    struct vfio *vfio = new_vfio(&card, kw_inherit(config->handover, GROUP), error);
+    if (!vfio)
+        return NULL;
+    vfio->container = kw_inherit(config->handover, CONTAINER);
+    vfio->device = kw_inherit(config->handover, DEVICE);
+    vfio->dma.file = kw_inherit(config->handover, MEMORY);
+    if (map_bar(vfio, error))
+        return &vfio->platform;
+    close_vfio(&vfio->platform);
+    return NULL;
+}
+
 struct kw_device *kw_vfio_open(const struct kw_device_config *config, struct kw_error *error) {
-    struct kw_platform *platform = kw_vfio_take(config->pci, error);
-    return platform ? kw_card_open(platform, config, error) : NULL;
+    struct kw_platform *platform =
+        kw_is_heir(config->handover) ? inherit(config, error) : kw_vfio_take(config->pci, error);
+    if (!platform)
+        return NULL;
+    const struct vfio *vfio = vfio_of(platform);
+    platform->handover = config->handover;
+    kw_keep(config->handover, CONTAINER, vfio->container);
+    kw_keep(config->handover, GROUP, vfio->group);
+    kw_keep(config->handover, DEVICE, vfio->device);
+    return kw_card_open(platform, config, error);
 }

@@ -13,6 +13,9 @@ static const struct command {
 } commands[] = {
     {"help", false, help},
     {"dump", false, kw_control_dump},
+    {"stats", false, kw_control_stats},
+    {"set", true, kw_control_set},
+    {"upgrade", true, kw_control_upgrade},
     {0},
 };
 

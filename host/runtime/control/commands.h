@@ -23,3 +23,6 @@ void kw_control_say(struct kw_control_call *call, const char *format, ...)
 
 // A command says its records. It returns false, with `error` set, if it fails.
 bool kw_control_dump(struct kw_control_call *call);
+bool kw_control_set(struct kw_control_call *call);
+bool kw_control_stats(struct kw_control_call *call);
+bool kw_control_upgrade(struct kw_control_call *call);

@@ -5,6 +5,7 @@
 #include <unistd.h>
 
 #include "runtime/control/commands.h"
+#include "runtime/metrics/reading.h"
 
 // The most tags shown of one parked list.
 #define LISTED_TAGS 16
@@ -122,16 +123,6 @@ static bool say_workers(struct kw_control_call *call) {
     return true;
 }
 
-// By its name, so that a new counter of this kind shows without being listed here.
-static bool counts_losses(const char *name) {
-    static const char *const words[] = {"drop",   "discarded", "refused", "rejected", "oversize",
-                                        "errors", "failed",    "bad_",    "out_of_",  "losses"};
-    for (size_t i = 0; i < sizeof words / sizeof *words; i++)
-        if (strstr(name, words[i]))
-            return true;
-    return false;
-}
-
 static void take_counter(void *argument, const char *name, uint64_t value) {
     struct gauges *gauges = argument;
     if (strcmp(name, "wire_tags_used") == 0)
@@ -142,7 +133,7 @@ static void take_counter(void *argument, const char *name, uint64_t value) {
         gauges->queued = value;
     else if (strcmp(name, "link_up") == 0)
         gauges->link = value ? "up" : "down";
-    else if (value > 0 && counts_losses(name))
+    else if (value > 0 && kw_counter_is_loss(name))
         kw_control_say(gauges->call, "drop reason=%s count=%" PRIu64, name, value);
 }
 

@@ -218,14 +218,14 @@ class Datagrams:
         return True
 
 
-def _batches(number, client, count, history):
+def _batches(number, client, next_keys, history, seed):
     """Yields lists of operations, each of which the client completes before it takes the next."""
-    choices, tokens, sequences = random.Random(number), {}, itertools.count()
-    while len(history) < count:
+    choices, tokens, sequences = random.Random(seed + number), {}, itertools.count()
+    while keys := next_keys(len(history)):
         batch = []
         for sequence in itertools.islice(sequences, choices.randint(1, client.depth)):
             op = Operation(number, sequence, choices.choice(client.protocol.verbs), "")
-            op.key = choices.choice(KEYS)
+            op.key = choices.choice(keys)
             if op.verb == "cas" and tokens:
                 op.key, op.token = tokens.popitem()
             # No value starts with 0, which only memcached would take for a number.
@@ -241,10 +241,16 @@ def _batches(number, client, count, history):
 
 def record(clients, count):
     """Has the clients, all at once, make about `count` operations each."""
+    return record_on(clients, lambda made: KEYS if made < count else ())
+
+
+def record_on(clients, next_keys, seed=0):
+    """Before each batch, `next_keys(operations so far)` gives a client its keys, or none to end."""
     histories = [[] for _ in clients]
 
     def work(number):
-        clients[number].run(_batches(number, clients[number], count, histories[number]))
+        client = clients[number]
+        client.run(_batches(number, client, next_keys, histories[number], seed))
 
     with ThreadPoolExecutor(len(clients)) as pool:
         list(pool.map(work, range(len(clients))))

@@ -7,7 +7,7 @@ CHECKER := host/tests/linearizability
 $(BUILD)/linearizable: $(addprefix $(CHECKER)/,main.go go.mod go.sum) $(HAVE_GO)
 	@cd $(CHECKER) && go build -o $@
 
-test: $(BUILD)/linearizable
+test test-variants: $(BUILD)/linearizable
 lint: lint-go
 format: format-go
 

@@ -6,7 +6,8 @@ from dataclasses import replace
 import pytest
 
 from history import Binary, Datagrams, Meta, Operation, Resp, Stream, Text, check, record
-from server import BIN_DIRS, Server
+
+pytestmark = pytest.mark.concurrent("plain-soft-dedicated", "sanitized-dpdk-spread")
 
 LINEARIZABLE = (0, "")
 OPERATIONS = 250  # by each client
@@ -35,8 +36,8 @@ def assert_linearizable_until_spoilt(history):
 
 
 @pytest.mark.parametrize(("order", "jitter"), [("connection", 0), ("key", 7)])
-def test_memcached_over_udp_and_tcp(start, order, jitter):
-    server = start("keyway-memcached", "-t", 4, "--order", order, "--pcie-jitter", jitter)
+def test_memcached_over_udp_and_tcp(variant, start, order, jitter):
+    server = start("keyway-memcached", "-t", 4, "--order", order, *variant.jitter(jitter))
     depths = {Text: 8, Binary: 4, Meta: 2}
     clients = [Stream(server, protocol, depth) for protocol, depth in depths.items()]
     history = record(clients + [Datagrams(server, protocol) for protocol in depths], OPERATIONS)
@@ -46,10 +47,9 @@ def test_memcached_over_udp_and_tcp(start, order, jitter):
     assert_linearizable_until_spoilt(history)
 
 
-def test_rocksdb_over_tcp(tmp_path):
-    program = BIN_DIRS["sanitized"] / "keyway-rocksdb"
-    with Server(program, "--dir", tmp_path, "--threads", 4, udp=False) as server:
-        history = record([Stream(server, Resp, depth) for depth in (1, 1, 1, 2, 4, 8)], OPERATIONS)
+def test_rocksdb_over_tcp(start, tmp_path):
+    server = start("keyway-rocksdb", "--dir", tmp_path, "--threads", 4, udp=False)
+    history = record([Stream(server, Resp, depth) for depth in (1, 1, 1, 2, 4, 8)], OPERATIONS)
     assert_linearizable_until_spoilt(history)
 
 

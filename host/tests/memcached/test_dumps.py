@@ -10,7 +10,8 @@ from urllib.parse import unquote_to_bytes
 import pytest
 
 from memcached_client import Client, DatagramClient, lines, store
-from server import BIN_DIRS, Server, run, wait_until
+from server import run, wait_until
+from variants import KeywayServer
 
 PARTITIONS = 4096
 DATE = int(time.time()) + 100000
@@ -31,8 +32,8 @@ def fill(server):
 
 
 @pytest.fixture(scope="module")
-def ours():
-    with Server(BIN_DIRS["sanitized"] / "keyway-memcached") as server:
+def ours(variant):
+    with KeywayServer(variant, "keyway-memcached") as server:
         fill(server)
         yield server
 
@@ -107,9 +108,10 @@ def keys_of_one_partition(count):
         yield key
 
 
-def test_a_crowded_partition_is_dumped_in_shares_and_only_as_the_client_reads():
+@pytest.mark.build("plain")
+def test_a_crowded_partition_is_dumped_in_shares_and_only_as_the_client_reads(variant):
     keys = set(keys_of_one_partition(1500))
-    with Server(BIN_DIRS["plain"] / "keyway-memcached") as server, Client(server) as client:
+    with KeywayServer(variant, "keyway-memcached") as server, Client(server) as client:
 
         def requests_during(action):
             before = client.stats(b"keyway")["requests"]

@@ -199,6 +199,7 @@ def test_each_spelling_of_a_key_finds_one_item(client, keyway_memcached):
         assert udp.ask(lines(b"get k")) == hit(b"k", b"52", 5) + lines(b"END")
 
 
+@pytest.mark.fragments
 def test_datagrams_are_answered_as_memcached_answers_them(keyway_memcached, stock):
     value = random.Random(0).randbytes(3000)
     for server in (stock, keyway_memcached):

@@ -8,10 +8,11 @@ from pathlib import Path
 import pytest
 
 from memcached_client import MB, Client, lines, store
-from server import BIN_DIRS, BUILD, Server, run, wait_until
+from server import BUILD, run, wait_until
+from variants import KeywayServer
 
 LOAD = BUILD / "meson/host/bench/cache/cache-load"
-FIXED_OVERHEAD = 24 * MB  # as docs/memcached.md states
+FIXED_OVERHEAD = {"soft": 24 * MB, "sim": 24 * MB, "dpdk": 64 * MB}  # as docs/memcached.md states
 
 WIDE = "96000 16 65536 48000"
 
@@ -40,16 +41,17 @@ def resident(server, field="VmRSS"):
     return int(re.findall(rf"{field}:\s*(\d+)", status)[0]) * 1024
 
 
-def test_a_full_server_stays_within_its_overhead_and_a_flush_empties_it():
+@pytest.mark.build("plain")
+def test_a_full_server_stays_within_its_overhead_and_a_flush_empties_it(variant):
     # Not the sanitized build, whose shadow memory would count.
     with (
-        Server(BIN_DIRS["plain"] / "keyway-memcached", "-m", 16) as server,
+        KeywayServer(variant, "keyway-memcached", "-m", 16) as server,
         Client(server) as client,
     ):
         for number in range(600):
             assert client.ask(store(b"k%d" % number, bytes(100000))) == b"STORED"
         assert client.stats()["bytes"] > 14 * MB
-        assert 16 * MB < resident(server, "VmHWM") <= 16 * MB + FIXED_OVERHEAD
+        assert 16 * MB < resident(server, "VmHWM") <= 16 * MB + FIXED_OVERHEAD[variant.device]
 
         assert client.ask(lines(b"flush_all")) == b"OK"
         wait_until(lambda: client.stats()["bytes"] == 0, "the flushed items are reclaimed")
@@ -63,9 +65,10 @@ def test_a_full_server_stays_within_its_overhead_and_a_flush_empties_it():
         pytest.param(lines(b"get small") * 1500, id="small replies"),
     ],
 )
-def test_the_buffers_of_closed_connections_are_given_back(request_bytes):
+@pytest.mark.build("plain")
+def test_the_buffers_of_closed_connections_are_given_back(variant, request_bytes):
     with (
-        Server(BIN_DIRS["plain"] / "keyway-memcached", "-m", 2) as server,
+        KeywayServer(variant, "keyway-memcached", "-m", 2) as server,
         Client(server) as client,
         contextlib.ExitStack() as staying,
     ):

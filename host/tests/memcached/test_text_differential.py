@@ -13,7 +13,7 @@ import pytest
 
 from differential import compare
 from memcached_client import Client, lines, store
-from server import BIN_DIRS, Server
+from variants import KeywayServer
 
 SEEDS = int(os.environ.get("KEYWAY_SEEDS", "25"))
 COMMANDS = 120  # for each seed: few, so that the tokens from its start are often still good
@@ -210,8 +210,8 @@ class Script:
 
 
 @pytest.fixture(scope="module", params=["connection", "key"])
-def ours(request):
-    with Server(BIN_DIRS["sanitized"] / "keyway-memcached", "--order", request.param) as server:
+def ours(variant, request):
+    with KeywayServer(variant, "keyway-memcached", "--order", request.param) as server:
         yield server
 
 

@@ -4,7 +4,8 @@ import select
 import socket
 import struct
 
-from server import Server, wait_until
+from server import wait_until
+from variants import KeywayServer
 
 
 class Client:
@@ -35,11 +36,11 @@ class Client:
         self.socket.close()
 
 
-class LineServer(Server):
+class LineServer(KeywayServer):
     """`stats` is the line that asks for the counters."""
 
-    def __init__(self, program, *args, stats, **options):
-        super().__init__(program, *args, **options)
+    def __init__(self, variant, program, *args, stats, **options):
+        super().__init__(variant, program, *args, **options)
         self.stats_line = stats
         self.clients = []
         self.observer = self.client()

@@ -35,7 +35,7 @@ struct call {
 
 static struct kw_server *server;
 static atomic_bool gate_is_open;
-static _Atomic uint64_t started, ended, turns;
+static _Atomic uint64_t started, ended, turns, moved_sums;
 static unsigned worker_numbers[MAX_WORKERS];
 
 static void say(struct call *call, const char *text) {
@@ -116,8 +116,9 @@ struct sum {
     double real;
 };
 
-// It keeps its state in the widest vector registers that the processor has.
-#ifdef __x86_64__
+// It keeps its state in the widest vector registers that the processor has. The choice would
+// be made before ThreadSanitizer has started.
+#if defined(__x86_64__) && !defined(__SANITIZE_THREAD__)
 __attribute__((target_clones("avx512f", "avx2", "default")))
 #endif
 static struct sum compute(uint64_t seed) {
@@ -156,7 +157,9 @@ static void sum(struct call *call) {
         }
         end(call);
         faults += swap_errno(0) != (int)seed;
-        workers_seen |= 1U << *(unsigned *)kw_request_worker_state(call->request);
+        unsigned worker = 1U << *(unsigned *)kw_request_worker_state(call->request);
+        moved_sums += workers_seen != 0 && !(workers_seen & worker);
+        workers_seen |= worker;
     }
     fesetround(FE_TONEAREST);
     snprintf(call->reply, sizeof call->reply, "%" PRIu64 " %a %u %u", first.integer, first.real,
@@ -251,6 +254,7 @@ static void reply_counter(void *request, const char *name, uint64_t value) {
 
 static void stats(struct call *call) {
     reply_counter(call->request, "started", started);
+    reply_counter(call->request, "moved_sums", moved_sums);
     kw_stats(server, reply_counter, call->request);
     say(call, "end");
 }

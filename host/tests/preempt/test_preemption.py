@@ -1,4 +1,4 @@
-"""Preemption's promises, through the RTL. stager.c describes the commands."""
+"""Preemption's promises. stager.c describes the commands."""
 
 import contextlib
 import math
@@ -10,18 +10,18 @@ import pytest
 from line_server import LineServer
 from server import TIMEOUT, wait_until
 
-MECHANISMS = pytest.mark.parametrize("how", ["y", "i"])
+MECHANISMS = pytest.mark.parametrize("how", [pytest.param("y", marks=pytest.mark.yields), "i"])
 PREEMPTIONS = {"y": "preemptions_by_yield", "i": "preemptions_by_signal"}
 LANES, SUM_STEPS = 8, 20000
 BRIEFLY, FOR_EVER = 30, TIMEOUT * 1000  # how long `watch` waits, in milliseconds
 
 
 @pytest.fixture
-def stager(bin_dir):
-    program = bin_dir.parent / "meson/host/tests/preempt/stager"
+def stager(variant):
+    program = variant.bin_dir.parent / "meson/host/tests/preempt/stager"
     with contextlib.ExitStack() as servers:
         yield lambda *args, **options: servers.enter_context(
-            LineServer(program, *args, stats="-n- stats", **options)
+            LineServer(variant, program, *args, stats="-n- stats", **options)
         )
 
 
@@ -90,7 +90,7 @@ def expected_sum(seed):
 
 @MECHANISMS
 def test_a_computation_survives_moves_between_workers(stager, how):
-    server = stager("-t", 2)
+    server = stager("-t", 2, "--mode", "spread")  # so that a move is also to another thread
     # TCP, two wire tags, and a datagram on a host tag.
     paths = {3: ("tcp", "t"), 6: ("udp", "t"), 7: ("udp", "t"), 10: ("udp", "s"), 11: ("tcp", "t")}
     clients = {
@@ -98,6 +98,7 @@ def test_a_computation_survives_moves_between_workers(stager, how):
         for seed, (transport, kind) in paths.items()
     }
     server.wait_for_more("resumed_elsewhere", 100)
+    server.wait_for("moved_sums", 1)  # a sum looks at its worker only now and then
 
     threads = set()
 
@@ -146,6 +147,7 @@ def test_earlier_replies_leave_before_a_long_handler(stager):
     assert server.stats()["preemptions_by_yield"] == 1
 
 
+@pytest.mark.yields
 @pytest.mark.parametrize("transport", ["tcp", "udp"])
 def test_a_resubmit_outlasts_a_suspension(stager, transport):
     server = stager()
@@ -155,6 +157,7 @@ def test_a_resubmit_outlasts_a_suspension(stager, transport):
     assert server.settle()["resubmits"] == 1
 
 
+@pytest.mark.yields
 @pytest.mark.parametrize(("kind", "started"), [("h", 2), ("t", 3)], ids=["head", "tail"])
 def test_requeue(stager, kind, started):
     # Two requests fill the worker's ring. From the head they never let a third start.
@@ -233,9 +236,14 @@ def test_an_overflow_is_named(stager, line):
     server = stager("--stack-size", 128, prefix=["prlimit", "--core=0"])
     assert server.client().ask("tn- dive 64") == "surfaced"
     server.client().send(line)
-    # A request that waits behind it makes the monitor send its signal.
-    with contextlib.suppress(AssertionError, ConnectionError):
-        server.wait_for("started", 1)
+
+    def has_ended():
+        # A request that waits behind it makes the monitor send its signal.
+        with contextlib.suppress(ConnectionError):
+            server.observer.send(server.stats_line)
+        return server.process.poll() is not None
+
+    wait_until(has_ended, "the server ends")
     assert last_words(server) == (
         "stager: a suspendable request overflowed its stack of 128 KiB; raise stack-size\n"
     )
@@ -261,8 +269,8 @@ def test_a_client_that_vanishes_leaks_nothing(stager):
     assert server.observer.ask(f"-w- ended {ord('y')}") == "ended 2"
 
 
-def test_sigterm_finishes_the_suspended_handlers(stager):
-    server = stager("-t", 2)
+def test_a_stop_finishes_the_suspended_handlers(stager):
+    server = stager("-t", 2, "--drain", 0)
     for how in "yi":
         for transport, kind in ("tcp", "t"), ("udp", "t"), ("udp", "s"):
             waiting(server, f"{kind}n{how} wait 0", transport)
@@ -271,8 +279,8 @@ def test_sigterm_finishes_the_suspended_handlers(stager):
     assert server.output() == "started 7, ended 7\n"
 
 
-def test_sigterm_starts_no_request_that_waits_in_a_ring(stager):
-    server = stager("-t", 2)
+def test_a_stop_starts_no_request_that_waits_in_a_ring(stager):
+    server = stager("-t", 2, "--drain", 0)
     waiting(server, "-w- wait 7")
     server.client().send("-w- wait 7")
     server.wait_for("follows", 1)

@@ -1,4 +1,4 @@
-"""keyway-spin, through the RTL. Its replies number each request's start and end."""
+"""keyway-spin. Its replies number each request's start and end."""
 
 import re
 from pathlib import Path
@@ -12,8 +12,8 @@ TRANSPORTS = pytest.mark.parametrize("transport", ["tcp", "udp"])
 ROUNDS = 50
 
 
-def spin(bin_dir, *args):
-    return LineServer(bin_dir / "keyway-spin", "--threads", 1, *args, stats="stats")
+def spin(variant, *args):
+    return LineServer(variant, "keyway-spin", "--threads", 1, *args, stats="stats")
 
 
 def span(reply):
@@ -49,8 +49,8 @@ def assert_shorts_wait(server, transport, how):
 
 
 @TRANSPORTS
-def test_short_requests_overtake_at_yield_points(bin_dir, transport):
-    with spin(bin_dir) as server:
+def test_short_requests_overtake_at_yield_points(variant, transport):
+    with spin(variant) as server:
         assert_shorts_overtake(server, transport, "yield")
         stats = server.settle()
     assert stats["preemptions_by_yield"] >= 1
@@ -59,8 +59,8 @@ def test_short_requests_overtake_at_yield_points(bin_dir, transport):
 
 
 @TRANSPORTS
-def test_short_requests_overtake_by_signal_alone(bin_dir, transport):
-    with spin(bin_dir) as server:
+def test_short_requests_overtake_by_signal_alone(variant, transport):
+    with spin(variant) as server:
         assert_shorts_overtake(server, transport, "region")
         stats = server.settle()
     assert min(stats["preemptions_by_signal"], stats["preemption_signals"]) >= 1
@@ -76,22 +76,22 @@ def test_short_requests_overtake_by_signal_alone(bin_dir, transport):
         ("--policy flow", ["yield", "region"]),
     ],
 )
-def test_short_requests_wait_without_preemption(bin_dir, flags, hows):
-    with spin(bin_dir, *flags.split()) as server:
+def test_short_requests_wait_without_preemption(variant, flags, hows):
+    with spin(variant, *flags.split()) as server:
         for how in hows:
             assert_shorts_wait(server, "tcp", how)
             assert_shorts_wait(server, "udp", how)
 
 
 @pytest.mark.parametrize("policy", ["steal", "central"])
-def test_the_other_policies_preempt(bin_dir, policy):
-    with spin(bin_dir, "--policy", policy) as server:
+def test_the_other_policies_preempt(variant, policy):
+    with spin(variant, "--policy", policy) as server:
         assert_shorts_overtake(server, "tcp", "yield")
         assert_shorts_overtake(server, "udp", "region")
 
 
-def test_the_firmware_agrees_with_the_framer(bin_dir):
-    with spin(bin_dir) as server:
+def test_the_firmware_agrees_with_the_framer(variant):
+    with spin(variant) as server:
         client = server.client("udp")
         for access, key in ("none", ""), ("read", " k"), ("write", " k"):
             for how in "plain", "yield", "region":
@@ -102,7 +102,7 @@ def test_the_firmware_agrees_with_the_framer(bin_dir):
     assert (stats["wire_dispatched"], stats["resubmits"]) == (10, 0)
 
 
-def test_a_bad_line_is_named_and_the_connection_lives(bin_dir):
+def test_a_bad_line_is_named_and_the_connection_lives(variant):
     causes = {
         "": "a request is stats, or",
         "none fast 1": "a request is stats, or",
@@ -115,7 +115,7 @@ def test_a_bad_line_is_named_and_the_connection_lives(bin_dir):
         "read plain 1 " + "k" * 500: "512 bytes",
         "none plain 1\0": "text",
     }
-    with spin(bin_dir) as server:
+    with spin(variant) as server:
         for client in server.client("tcp"), server.client("udp"):
             for line, cause in causes.items():
                 assert re.match(f"error .*{cause}", client.ask(line))
@@ -130,8 +130,8 @@ def test_a_bad_flag_gets_one_line(bin_dir, flag):
     assert re.fullmatch(f"keyway-spin: {name} must be .*'{value}'\n", result.stderr)
 
 
-def test_the_monitor_sleeps_outside_regions(bin_dir):
-    with spin(bin_dir) as server:
+def test_the_monitor_sleeps_outside_regions(variant):
+    with spin(variant) as server:
         client = server.client()
         span(client.ask("none region 5000"))
         tasks = Path(f"/proc/{server.pid}/task").iterdir()
@@ -148,8 +148,8 @@ def test_the_monitor_sleeps_outside_regions(bin_dir):
         wait_until(sleeps_through_a_request, "the monitor sleeps", timeout=10)
 
 
-def test_sigterm_cuts_long_requests_short(bin_dir):
-    with spin(bin_dir) as server:
+def test_the_end_of_a_drain_cuts_long_requests_short(variant):
+    with spin(variant, "--drain", 1) as server:
         for how in "yield", "region":
             server.client("tcp").send(f"none {how} 60000000")
             server.client("udp").send(f"none {how} 60000000")

@@ -5,15 +5,15 @@ import tempfile
 
 import redis
 
-from server import BIN_DIRS, LOOPBACK, TIMEOUT, Server
+from server import LOOPBACK, TIMEOUT, Server
+from variants import KeywayServer
 
 
 @contextlib.contextmanager
-def keyway_rocksdb(*args, build="sanitized"):
-    program = BIN_DIRS[build] / "keyway-rocksdb"
+def keyway_rocksdb(variant, *args):
     with (
         tempfile.TemporaryDirectory(prefix="keyway-rocksdb-") as directory,
-        Server(program, "--dir", directory, *args, udp=False) as server,
+        KeywayServer(variant, "keyway-rocksdb", "--dir", directory, *args, udp=False) as server,
     ):
         yield server
 

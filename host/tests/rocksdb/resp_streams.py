@@ -147,7 +147,8 @@ class Stream:
                 self.pick(["PING"], ["PING", self.value()], ["ECHO", self.value()], ["RESET"]),
                 self.pick(["CLIENT", "SETNAME", name], ["CLIENT", "GETNAME"], ["client", "what"]),
                 ["AUTH", *self.some(["default", "word"], 1, 3)],
-                [self.pick("nothing", "client|id", "GET\0"), *self.some(JUNK + KEYS, 0, 4)],
+                # With a real name before the NUL, Redis would answer by its random hash seed.
+                [self.pick("nothing", "client|id", "no\0"), *self.some(JUNK + KEYS, 0, 4)],
                 [
                     "COMMAND",
                     "GETKEYS",

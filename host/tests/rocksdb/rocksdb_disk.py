@@ -9,7 +9,8 @@ from redis.backoff import NoBackoff
 from redis.retry import Retry
 
 from namespaces import Namespace
-from server import BIN_DIRS, TIMEOUT, Server
+from server import BIN_DIRS, TIMEOUT
+from variants import KeywayServer
 
 PROGRAM = BIN_DIRS["sanitized"] / "keyway-rocksdb"
 
@@ -21,11 +22,19 @@ def connect(server, database=0):
 
 
 @contextlib.contextmanager
-def serving(directory, *args, program=PROGRAM, prefix=()):
+def serving(variant, directory, *args, prefix=()):
     """Gives a server on the directory, and a client that it has answered."""
     with (
-        Server(
-            program, "--dir", directory, "--threads", 2, *args, udp=False, prefix=prefix
+        KeywayServer(
+            variant,
+            "keyway-rocksdb",
+            "--dir",
+            directory,
+            "--threads",
+            2,
+            *args,
+            udp=False,
+            prefix=prefix,
         ) as server,
         connect(server) as client,
     ):

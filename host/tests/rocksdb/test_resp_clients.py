@@ -12,12 +12,12 @@ from django.core.cache.backends.redis import RedisCache
 from resp_peers import Wire, encode, keyway_rocksdb, redis_py, stock_redis
 from server import TIMEOUT
 
-pytestmark = pytest.mark.xdist_group("resp_clients")
+pytestmark = pytest.mark.build("plain")
 
 
 @pytest.fixture(scope="module")
-def server():
-    with keyway_rocksdb("-t", 2, build="plain") as server:
+def server(variant):
+    with keyway_rocksdb(variant, "-t", 2) as server:
         yield server
 
 

@@ -9,12 +9,10 @@ from differential import compare
 from resp_peers import encode, keyway_rocksdb, stock_redis
 from resp_streams import END, Stream
 
-pytestmark = pytest.mark.xdist_group("resp_differential")
-
 
 @pytest.fixture(scope="module")
-def servers():
-    with keyway_rocksdb("-t", 2) as ours, stock_redis() as stock:
+def servers(variant):
+    with keyway_rocksdb(variant, "-t", 2) as ours, stock_redis() as stock:
         yield ours, stock
 
 

@@ -5,8 +5,6 @@ import pytest
 from resp_peers import Wire, encode, keyway_rocksdb, redis_py
 from server import BIN_DIRS, free_port, run
 
-pytestmark = pytest.mark.xdist_group("resp_limits")
-
 KIB, MIB = 1 << 10, 1 << 20
 MAX_KEY, MAX_VALUE, MAX_LINE, MAX_ARGUMENTS, MAX_WATCHED = 16 * KIB, 16 * MIB, 64 * KIB, MIB, 4096
 OK, QUEUED = b"+OK\r\n", b"+QUEUED\r\n"
@@ -14,8 +12,8 @@ ABORTED = b"-EXECABORT Transaction discarded because of"
 
 
 @pytest.fixture(scope="module")
-def server():
-    with keyway_rocksdb("-t", 2) as server:
+def server(variant):
+    with keyway_rocksdb(variant, "-t", 2) as server:
         yield server
 
 
@@ -140,8 +138,8 @@ def test_other_commands_are_unknown_and_the_connection_lives(wire, command):
     assert wire.send(encode("PING")) == b"+PONG\r\n"
 
 
-def test_connections():
-    with keyway_rocksdb("-t", 1, "--conn-limit", 1) as server, Wire(server) as first:
+def test_connections(variant):
+    with keyway_rocksdb(variant, "-t", 1, "--conn-limit", 1) as server, Wire(server) as first:
         assert first("PING") == b"+PONG\r\n"
         with Wire(server) as second:
             assert second.read() == b"-ERR max number of clients reached\r\n"

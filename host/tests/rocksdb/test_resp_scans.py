@@ -8,15 +8,13 @@ import redis
 from resp_peers import Wire, encode, keyway_rocksdb, redis_py
 from server import BIN_DIRS, run, wait_until
 
-pytestmark = pytest.mark.xdist_group("resp_scans")
-
 # They share a prefix that is longer than any cursor.
 KEYS = [b"a-long-shared-prefix:%03d" % number for number in range(200)]
 
 
 @pytest.fixture(scope="module")
-def server():
-    with keyway_rocksdb("-t", 1, "--depth", 4) as server:
+def server(variant):
+    with keyway_rocksdb(variant, "-t", 1, "--depth", 4) as server:
         yield server
 
 
@@ -102,13 +100,13 @@ def test_range_refuses(server, words, error):
         client.execute_command("RANGE", *words.split())
 
 
-def test_a_scan_gives_way_to_writers_and_ends_when_the_server_stops():
+def test_a_scan_gives_way_to_writers_and_ends_when_the_server_stops(variant):
     # Matching this pattern against all these keys would take many minutes.
     keys = {b"a" * 3000 + b"%d" % number: 1 for number in range(1000)}
     slow = encode("KEYS", b"*[" + b"b" * 200 + b"a]" + b"a" * 1500 + b"c")
     endless = encode("MULTI") + slow * 200 + encode("EXEC")
     with (
-        keyway_rocksdb("-t", 1, "--depth", 4) as server,
+        keyway_rocksdb(variant, "-t", 1, "--depth", 4) as server,
         redis_py(server) as client,
         Wire(server) as scanner,
     ):

@@ -9,15 +9,16 @@ import pytest
 from resp_peers import Wire, encode, keyway_rocksdb, redis_py, stock_redis
 from server import wait_until
 
-pytestmark = pytest.mark.xdist_group("resp_transactions")
+pytestmark = pytest.mark.concurrent
+
 
 RAN, STOPPED = b"*1\r\n+OK\r\n", b"*-1\r\n"
 
 
 @pytest.fixture(scope="module")
-def ours():
-    # The simulated card is slower than a handler. Waiting for the disk makes handlers overlap.
-    with keyway_rocksdb("-t", 4, "--depth", 1, "--sync") as server:
+def ours(variant):
+    # Waiting for the disk makes handlers overlap, even behind a card as slow as sim.
+    with keyway_rocksdb(variant, "-t", 4, "--depth", 1, "--sync") as server:
         yield server
 
 
@@ -28,9 +29,9 @@ def stock():
 
 
 @pytest.fixture(params=["ours", "stock"])
-def either(request):
+def either(request, ours, stock):
     """Stock Redis runs these tests too, to show that they expect the right thing."""
-    return request.getfixturevalue(request.param)
+    return ours if request.param == "ours" else stock
 
 
 @pytest.fixture

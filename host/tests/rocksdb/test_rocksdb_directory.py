@@ -26,9 +26,9 @@ def refusal(directory, prefix=()):
     return line
 
 
-def test_a_version_1_directory_is_read(tmp_path):
+def test_a_version_1_directory_is_read(variant, tmp_path):
     write(tmp_path, format_version_1.FILES)
-    with serving(tmp_path) as (server, _):
+    with serving(variant, tmp_path) as (server, _):
         for database, expected in format_version_1.CONTENTS.items():
             with connect(server, database) as client:
                 assert contents(client) == expected
@@ -57,8 +57,8 @@ def test_a_refused_directory_is_untouched(tmp_path, files, cause):
     assert everything_in(tmp_path) == before
 
 
-def test_a_directory_in_use_is_refused(tmp_path):
-    with serving(tmp_path) as (_, client):
+def test_a_directory_in_use_is_refused(variant, tmp_path):
+    with serving(variant, tmp_path) as (_, client):
         client.set("a", "1")
         before = set(tmp_path.rglob("*"))
         assert "is in use by another process" in refusal(tmp_path)
@@ -89,9 +89,9 @@ def test_a_new_directory_on_a_nearly_full_disk_is_refused(tmp_path):
     ],
     ids=["marker", "manifest"],
 )
-def test_a_creation_that_was_cut_short_is_finished(tmp_path, files):
+def test_a_creation_that_was_cut_short_is_finished(variant, tmp_path, files):
     write(tmp_path, files)
-    with serving(tmp_path) as (_, client):
+    with serving(variant, tmp_path) as (_, client):
         assert client.incr("a") == 1
     assert sorted(path.name for path in tmp_path.iterdir()) == ["FORMAT", "data"]
     assert (tmp_path / "FORMAT").read_bytes() == b"keyway-rocksdb format 1\n"

@@ -11,7 +11,6 @@ import redis
 from rocksdb_disk import SmallDisk, connect, contents, serving
 from server import BIN_DIRS, wait_until
 
-PLAIN = BIN_DIRS["plain"] / "keyway-rocksdb"
 SYNC_RECORDER = BIN_DIRS["plain"].parent / "meson/host/tests/rocksdb/libsync-recorder.so"
 
 
@@ -78,67 +77,69 @@ def kill_while_writing(server, writers):
                 future.result()
 
 
-def test_acknowledged_writes_survive_kill_9_whole(tmp_path):
+@pytest.mark.build("plain")
+def test_acknowledged_writes_survive_kill_9_whole(variant, tmp_path):
     writers = new_writers()
     for kills_left in reversed(range(6)):
-        with serving(tmp_path, program=PLAIN) as (server, client):
+        with serving(variant, tmp_path) as (server, client):
             assert [writer.count_lost(client) for writer in writers] == [0, 0, 0]
             if kills_left:
                 kill_while_writing(server, writers)
 
 
 @pytest.mark.parametrize("flags", [["--sync"], []], ids=["sync", "no-sync"])
-def test_acknowledged_writes_survive_a_power_loss_only_with_sync(tmp_path, flags):
+@pytest.mark.build("plain")
+def test_acknowledged_writes_survive_a_power_loss_only_with_sync(variant, tmp_path, flags):
     directory, record, writers = tmp_path / "store", tmp_path / "syncs", new_writers()
     recording = ["env", f"LD_PRELOAD={SYNC_RECORDER}", f"SYNC_RECORD={record}"]
-    with serving(directory, *flags, program=PLAIN, prefix=recording) as (server, _):
+    with serving(variant, directory, *flags, prefix=recording) as (server, _):
         kill_while_writing(server, writers)
 
     synced = dict(line.split(" ", 1)[::-1] for line in record.read_text().splitlines())
     for pattern in ("*.log", "*.sst", "MANIFEST-*"):
         for path in (directory / "data").glob(pattern):
             os.truncate(path, int(synced.get(str(path.resolve()), 0)))
-    with serving(directory, program=PLAIN) as (_, client):
+    with serving(variant, directory) as (_, client):
         lost = sum(writer.count_lost(client) for writer in writers)
     assert (lost == 0) == bool(flags)
 
 
-def test_a_torn_log_loses_only_the_torn_write(tmp_path):
-    with serving(tmp_path) as (server, client):
+def test_a_torn_log_loses_only_the_torn_write(variant, tmp_path):
+    with serving(variant, tmp_path) as (server, client):
         client.set("whole", "1")
         client.mset({"torn": value_of(1), "too": "2"})
         server.kill()
     (log,) = tmp_path.glob("data/*.log")
     os.truncate(log, log.stat().st_size - 1)
-    with serving(tmp_path) as (server, client):
+    with serving(variant, tmp_path) as (server, client):
         client.set("later", "3")
         server.kill()
         assert server.output() == ""
-    with serving(tmp_path) as (_, client):
+    with serving(variant, tmp_path) as (_, client):
         assert contents(client) == {b"whole": b"1", b"later": b"3"}
 
 
-def test_a_log_that_is_damaged_within_is_reported_and_kept(tmp_path):
-    with serving(tmp_path) as (server, client):
+def test_a_log_that_is_damaged_within_is_reported_and_kept(variant, tmp_path):
+    with serving(variant, tmp_path) as (server, client):
         for key in ("before", "spoilt", "after"):
             client.set(key, "1")
         server.kill()
     (log,) = tmp_path.glob("data/*.log")
     damaged = log.read_bytes().replace(b"spoilt", b"SPOILT")
     log.write_bytes(damaged)
-    with serving(tmp_path) as (server, client):
+    with serving(variant, tmp_path) as (server, client):
         assert "the log is damaged (Corruption: checksum mismatch" in server.output()
         assert f"{tmp_path}/data/damaged" in server.output()
         client.set("later", "2")
         server.kill()
-    with serving(tmp_path) as (server, client):
+    with serving(variant, tmp_path) as (server, client):
         assert contents(client) == {b"before": b"1", b"later": b"2"}
         assert server.output() == ""
     assert (tmp_path / "data/damaged" / log.name).read_bytes() == damaged
 
 
-def test_expiry_and_flushes_last_through_a_restart(tmp_path):
-    with serving(tmp_path) as (server, client), connect(server, 1) as other:
+def test_expiry_and_flushes_last_through_a_restart(variant, tmp_path):
+    with serving(variant, tmp_path) as (server, client), connect(server, 1) as other:
         client.mset({"flushed": "1", "again": "1"})
         other.set("spared", "1")
         client.flushdb()
@@ -147,7 +148,7 @@ def test_expiry_and_flushes_last_through_a_restart(tmp_path):
         gone = time.time() + 0.201
         server.kill()
     wait_until(lambda: time.time() > gone, "the value has expired")
-    with serving(tmp_path) as (server, client), connect(server, 1) as other:
+    with serving(variant, tmp_path) as (server, client), connect(server, 1) as other:
         assert contents(client) == {b"again": b"2"}
         assert client.pexpiretime("again") == 7258118400000
         assert contents(other) == {b"spared": b"1"}
@@ -167,10 +168,10 @@ def check_writes_are_refused(client):
         client.flushdb()
 
 
-def test_a_full_disk_refuses_writes_and_loses_nothing(tmp_path):
+def test_a_full_disk_refuses_writes_and_loses_nothing(variant, tmp_path):
     directory, expected = tmp_path / "store", {b"kept": value_of(0)}
     with SmallDisk(tmp_path, 8) as disk:
-        with serving(directory, prefix=disk.prefix) as (server, client):
+        with serving(variant, directory, prefix=disk.prefix) as (server, client):
             client.mset(expected)
             disk.fill()
             check_writes_are_refused(client)
@@ -186,7 +187,7 @@ def test_a_full_disk_refuses_writes_and_loses_nothing(tmp_path):
             check_writes_are_refused(client)  # which leaves a part of a record in the log
             server.kill()
 
-        with serving(directory, prefix=disk.prefix) as (_, client):
+        with serving(variant, directory, prefix=disk.prefix) as (_, client):
             assert contents(client) == expected
             check_writes_are_refused(client)
             disk.make_room()
@@ -195,5 +196,5 @@ def test_a_full_disk_refuses_writes_and_loses_nothing(tmp_path):
             disk.fill()  # it must stop cleanly all the same
 
         disk.make_room()
-        with serving(directory, prefix=disk.prefix) as (_, client):
+        with serving(variant, directory, prefix=disk.prefix) as (_, client):
             assert contents(client) == expected

@@ -31,7 +31,7 @@ static void restart(void) {
     memset(jobs, 0, sizeof jobs);
     memset(holders, 0, sizeof holders);
     jobs_used = submits = abandoned = 0;
-    admission = kw_admission_new(&server);
+    admission = kw_admission_new(&server, WIRE_TAGS, WIRE_TAGS + HOST_TAGS);
 }
 
 static struct kw_job *enter(uint8_t class_id, uint16_t partition) {

@@ -1,6 +1,6 @@
-// The probe takes -p, -U, --remote PATH, --exclusion none, --key-order allowed and the runtime's
-// options. Its remote socket works even when no request can: "shut" and "open" move the gate, "post
-// KEY COUNT" posts tasks, and every message is answered with the counters.
+// The probe takes -p, -U, --remote PATH, --exclusion none, --key-order allowed, --upgrade-format N
+// and the runtime's options. Its remote socket works even when no request can: "shut" and "open"
+// move the gate, "post KEY COUNT" posts tasks, and every message is answered with the counters.
 #include <errno.h>
 #include <inttypes.h>
 #include <stdio.h>
@@ -139,6 +139,8 @@ static const char *set_option(struct kw_app *app, struct kw_config *config, cons
         app->allows_key_order = strcmp(value, "allowed") == 0;
         return NULL;
     }
+    if (strcmp(flag, "--upgrade-format") == 0)
+        return kw_parse_number(flag, value, 0, UINT16_MAX, &app->upgrade_format);
     if (strcmp(flag, "--remote") == 0) {
         ((struct probe *)app->context)->remote_path = value;
         return NULL;

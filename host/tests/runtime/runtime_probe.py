@@ -6,7 +6,8 @@ import socket
 import struct
 from pathlib import Path
 
-from server import TIMEOUT, Server, wait_until
+from server import TIMEOUT, wait_until
+from variants import KeywayServer
 
 HEADER = struct.Struct("<HHH")  # id, index, count
 PIECE_BYTES = 1400 - HEADER.size
@@ -83,10 +84,11 @@ class Udp:
         self.socket.close()
 
 
-class Probe(Server):
-    def __init__(self, bin_dir, directory, *args, name="probe", **options):
+class Probe(KeywayServer):
+    def __init__(self, variant, directory, *args, name="probe", **options):
         path = Path(directory) / "remote"
-        super().__init__(program(bin_dir, name), "--remote", path, *args, **options)
+        path_of_program = program(variant.bin_dir, name)
+        super().__init__(variant, path_of_program, "--remote", path, *args, **options)
         self.clients = []
         self.remote = socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM)
         self.remote.settimeout(TIMEOUT)
@@ -146,9 +148,11 @@ class Probe(Server):
             "kept_reply_bytes",
         )
 
+        # Counters are read one at a time, so the first idle answer may begin with busy ones.
         def idle():
-            self.baseline = self.tell("stats")
-            return not any(self.baseline[name] for name in gauges)
+            answers = [self.tell("stats") for _ in range(2)]
+            self.baseline = answers[-1]
+            return not any(answer[name] for answer in answers for name in gauges)
 
         wait_until(idle, "every connection and tag is free")
         faults = ("violations", "bad_tag_doorbells", "bad_ring_doorbells", "tx_errors")

@@ -1,4 +1,6 @@
 // The C scheduler in geometries that the comparison with the RTL does not reach.
+#include <stdlib.h>
+
 #include "sched/scheduler.h"
 #include "tests/device/check.h"
 
@@ -45,7 +47,62 @@ static void runs_every_tag(struct kw_scheduler_geometry geometry) {
     kw_scheduler_destroy(scheduler);
 }
 
+// Few partitions and workers, so that requests follow, park and run out of credit. Doorbells for
+// tags that are still in use are bad ones.
+static void bursts_decide_as_single_calls_do(void) {
+    enum { TAGS = 64, MOST = 5, ROUNDS = 2000 };
+    struct kw_error error;
+    struct kw_scheduler_geometry geometry = {3, 4, 2, 1, TAGS};
+    struct kw_scheduler *single = kw_scheduler_create(geometry, &error);
+    struct kw_scheduler *burst = kw_scheduler_create(geometry, &error);
+    CHECK(single && burst);
+    for (unsigned worker = 0; worker < geometry.workers; worker++) {
+        kw_scheduler_set_worker(single, worker, true);
+        kw_scheduler_set_worker(burst, worker, true);
+    }
+    uint64_t doorbells[2 * MOST];
+    size_t count = 0;
+    for (uint32_t now = 0, seed = 1; now < ROUNDS; now++) {
+        for (unsigned i = 0; i < now % MOST; i++) {
+            unsigned bits = (unsigned)rand_r(&seed);
+            doorbells[count++] = kw_abi_tag_doorbell_pack((struct kw_abi_tag_doorbell){
+                .op = KW_ABI_TAG_OP_SUBMIT,
+                .tag = 1 + bits % TAGS,
+                .class_id = bits >> 8 & 1,
+                .partition = bits >> 9 & 3,
+                .access = (bits >> 11) % 3,
+            });
+        }
+        for (size_t i = 0; i < count; i++)
+            kw_scheduler_doorbell(single, doorbells[i], now);
+        kw_scheduler_doorbells(burst, doorbells, count, now);
+
+        struct kw_packed_dispatch packed[MOST];
+        struct kw_dispatch expected;
+        count = kw_scheduler_dispatch(burst, now, packed, MOST);
+        for (size_t i = 0; i < count; i++) {
+            uint64_t words[2];
+            CHECK(kw_scheduler_next(single, now, &expected) && expected.worker == packed[i].worker);
+            kw_abi_ring_entry_pack(words, expected.entry);
+            CHECK(memcmp(words, packed[i].words, sizeof words) == 0);
+            doorbells[i] = kw_abi_tag_doorbell_pack(
+                (struct kw_abi_tag_doorbell){.op = KW_ABI_TAG_OP_DONE,
+                                             .tag = expected.entry.tag,
+                                             .generation = expected.entry.generation});
+        }
+        CHECK(count == MOST || !kw_scheduler_next(single, now, &expected));
+    }
+    const uint64_t *counters = kw_scheduler_counters(burst);
+    CHECK(!memcmp(counters, kw_scheduler_counters(single),
+                  KW_ABI_COUNTER_ID_COUNT * sizeof *counters));
+    CHECK(counters[KW_ABI_COUNTER_ID_PARKS] && counters[KW_ABI_COUNTER_ID_FOLLOWS] &&
+          counters[KW_ABI_COUNTER_ID_BAD_TAG_DOORBELLS]);
+    kw_scheduler_destroy(single);
+    kw_scheduler_destroy(burst);
+}
+
 int main(void) {
+    bursts_decide_as_single_calls_do();
     runs_every_tag((struct kw_scheduler_geometry){1, 1, 1, 1, 1});
     runs_every_tag((struct kw_scheduler_geometry){64, 65536, 16, 32768, 32768});
     is_refused((struct kw_scheduler_geometry){65, 1, 1, 1, 1}, "1 to 64 workers, not 65");

@@ -14,17 +14,18 @@ import pytest
 
 from keywayctl_dump import GREETING, Control, await_socket, dump
 from runtime_probe import Probe, program
-from server import TIMEOUT, Server, free_port, run, wait_until
+from server import TIMEOUT, free_port, run, wait_until
+from variants import KeywayServer
 
 CLIENTS = 8
-HELP = ["command name=help", "command name=dump", "ok"]
+HELP = [*(f"command name={name}" for name in ("help", "dump", "stats", "set", "upgrade")), "ok"]
 
 
 @pytest.fixture(scope="module")
-def probe(bin_dir, tmp_path_factory):
+def probe(variant, tmp_path_factory):
     directory = tmp_path_factory.mktemp("control")
     no_mask = ["sh", "-c", 'umask 0 && exec "$@"', "sh"]
-    with Probe(bin_dir, directory, "--control", directory / "control", prefix=no_mask) as server:
+    with Probe(variant, directory, "--control", directory / "control", prefix=no_mask) as server:
         server.path = directory / "control"
         await_socket(server.path)
         yield server
@@ -64,7 +65,7 @@ def test_commands_and_bad_lines(probe):
         assert control.reply() == HELP
 
 
-def test_silent_and_deaf_clients_block_nothing_and_cost_no_work(bin_dir, probe):
+def test_silent_and_deaf_clients_block_nothing_and_cost_no_work(variant, probe):
     with contextlib.ExitStack() as stack:
         silent = [stack.enter_context(Control(probe.path)) for _ in range(CLIENTS)]
         silent[-1].socket.sendall(b"du")
@@ -75,7 +76,7 @@ def test_silent_and_deaf_clients_block_nothing_and_cost_no_work(bin_dir, probe):
         deaf.socket.setblocking(False)
         with pytest.raises(BlockingIOError):
             deaf.socket.sendall(b"help\n" * (4 << 20))
-        assert len(dump(bin_dir, probe.path)["Workers"]) == 4
+        assert len(dump(variant.bin_dir, probe.path)["Workers"]) == 4
 
         def rests_for_a_tick():
             before = switches(probe)
@@ -89,9 +90,9 @@ def test_silent_and_deaf_clients_block_nothing_and_cost_no_work(bin_dir, probe):
         assert all(deaf.reply() == HELP for _ in range(1000))
 
 
-def test_it_answers_when_descriptors_have_run_out(bin_dir, tmp_path):
+def test_it_answers_when_descriptors_have_run_out(variant, tmp_path):
     path = tmp_path / "control"
-    with Probe(bin_dir, tmp_path, "--control", path) as probe:
+    with Probe(variant, tmp_path, "--control", path) as probe:
         await_socket(path)
         _, hard = resource.prlimit(probe.pid, resource.RLIMIT_NOFILE)
         resource.prlimit(probe.pid, resource.RLIMIT_NOFILE, (60, hard))
@@ -102,7 +103,7 @@ def test_it_answers_when_descriptors_have_run_out(bin_dir, tmp_path):
             assert control.ask(b"help") == HELP
 
 
-def test_a_live_socket_and_other_files_are_left_alone(bin_dir, probe, tmp_path):
+def test_a_live_socket_and_other_files_are_left_alone(variant, probe, tmp_path):
     with socket.socket(socket.AF_UNIX) as stale:
         stale.bind(str(tmp_path / "stale"))
     (tmp_path / "link").symlink_to("stale")
@@ -116,32 +117,30 @@ def test_a_live_socket_and_other_files_are_left_alone(bin_dir, probe, tmp_path):
             (tmp_path / "link", "is not a socket"),
         ):
             before = path.lstat()
-            assert words in refusal(bin_dir, path)
+            assert words in refusal(variant.bin_dir, path)
             assert path.lstat() == before
-    assert "No such file or directory" in refusal(bin_dir, tmp_path / "no/control")
+    assert "No such file or directory" in refusal(variant.bin_dir, tmp_path / "no/control")
     with Control(probe.path) as control:
         assert control.ask(b"help") == HELP
 
 
-def test_a_killed_servers_socket_is_replaced_and_only_its_own_is_removed(bin_dir, tmp_path):
+def test_a_killed_servers_socket_is_replaced_and_only_its_own_is_removed(variant, tmp_path):
     path = tmp_path / "control"
-    killed = Server(program(bin_dir), "--control", path)
-    await_socket(path)
-    killed.process.kill()
-    with pytest.raises(AssertionError, match="exited with -9"):
-        killed.stop()
+    with KeywayServer(variant, program(variant.bin_dir), "--control", path) as killed:
+        await_socket(path)
+        killed.kill()
     assert path.is_socket()
-    with Server(program(bin_dir), "--control", path) as displaced:
+    with KeywayServer(variant, program(variant.bin_dir), "--control", path) as displaced:
         await_socket(path)
         path.unlink()
-        with Server(program(bin_dir), "--control", path):
+        with KeywayServer(variant, program(variant.bin_dir), "--control", path):
             await_socket(path)
             displaced.stop()
             assert path.is_socket()
     assert not path.exists()
 
 
-def test_it_belongs_to_the_user_that_the_server_becomes(bin_dir):
+def test_it_belongs_to_the_user_that_the_server_becomes(variant):
     if os.geteuid() != 0:
         pytest.skip("only root changes user")
     nobody = pwd.getpwnam("nobody").pw_uid
@@ -161,10 +160,12 @@ def test_it_belongs_to_the_user_that_the_server_becomes(bin_dir):
     with tempfile.TemporaryDirectory() as directory:
         path = Path(directory) / "control"
         path.parent.chmod(0o755)
-        line = refusal(bin_dir, path, "--user", "nobody", prefix=prefix)
+        line = refusal(variant.bin_dir, path, "--user", "nobody", prefix=prefix)
         assert f"as user {nobody}: Permission denied" in line
         os.chown(directory, nobody, -1)
-        with Server(program(bin_dir), "--control", path, "--user", "nobody", prefix=prefix):
+        with KeywayServer(
+            variant, program(variant.bin_dir), "--control", path, "--user", "nobody", prefix=prefix
+        ):
             await_socket(path)
             assert path.stat().st_uid == nobody
             assert first_line_as(nobody) == first_line_as(0) == GREETING

@@ -20,20 +20,14 @@ WORKERS = 2
 
 
 @pytest.fixture(scope="module")
-def shared(bin_dir, tmp_path_factory):
+def shared_probe(variant, tmp_path_factory):
     directory = tmp_path_factory.mktemp("dump")
     # At depth 1 nothing follows a holder.
     args = "--control", directory / "control", "--depth", 1, "--threads", WORKERS
-    with Probe(bin_dir, directory, *args) as server:
+    with Probe(variant, directory, *args) as server:
         server.path = directory / "control"
         await_socket(server.path)
         yield server
-
-
-@pytest.fixture
-def probe(shared):
-    yield shared
-    shared.settle()
 
 
 def partition_of(key):
@@ -50,16 +44,20 @@ def without_tags(rows):
     return [re.sub(r"^(\d+) \d+ ", r"\1 ", row) for row in rows]
 
 
-def test_an_idle_server_prints_this(bin_dir, probe):
-    def all_asleep():
-        return all(row.endswith("yes") for row in dump(bin_dir, probe.path)["Workers"])
+def test_an_idle_server_prints_this(variant, probe):
+    if "dedicated" in variant.options:
+        pytest.skip("not in dedicated: its workers never sleep")
 
+    def all_asleep():
+        return all(row.endswith("yes") for row in dump(variant.bin_dir, probe.path)["Workers"])
+
+    link = "up" if variant.device == "dpdk" else "none"
     wait_until(all_asleep, "the workers sleep")
-    assert keywayctl(bin_dir, probe.path).stdout == (
+    assert keywayctl(variant.bin_dir, probe.path).stdout == (
         "Rows are read one at a time, so under traffic they are not from one instant.\n\n"
         "Server\n"
         f"  {'PID':{len(str(probe.pid))}}  DEVICE  POLICY  DEPTH  LINK\n"
-        f"  {probe.pid:<3}  sim     lease   1      none\n\n"
+        f"  {probe.pid:<3}  {variant.device:6}  lease   1      {link}\n\n"
         "Partitions that are held or parked on: none\n\n"
         "Parked lists, oldest first: none\n\n"
         "Workers\n"
@@ -74,7 +72,7 @@ def test_an_idle_server_prints_this(bin_dir, probe):
     )
 
 
-def test_a_held_lease_shows_with_what_is_parked_behind_it(bin_dir, probe):
+def test_a_held_lease_shows_with_what_is_parked_behind_it(variant, probe):
     hot = partition_of("hot")
     hold(probe, "hot")
     requests = (
@@ -86,7 +84,7 @@ def test_a_held_lease_shows_with_what_is_parked_behind_it(bin_dir, probe):
     for count, (client, line) in enumerate(requests, 1):
         client().send(line)
         probe.wait_for("parks", count)
-    tables = dump(bin_dir, probe.path)
+    tables = dump(variant.bin_dir, probe.path)
     (row,) = tables["Partitions"]
     # The epochs may move the home.
     owner = int(re.fullmatch(f"{hot} 1 1 ([01]) [01] no no 4 no", row)[1])
@@ -99,19 +97,21 @@ def test_a_held_lease_shows_with_what_is_parked_behind_it(bin_dir, probe):
 
     # Now every worker is hung.
     hold(probe, "other")
-    tables = dump(bin_dir, probe.path)
+    tables = dump(variant.bin_dir, probe.path)
     owners = {int(row[0]): int(row[3]) for row in map(str.split, tables["Partitions"])}
     assert owners == {hot: owner, partition_of("other"): 1 - owner}
     assert tables["Workers"] == ["0 1 no yes no", "1 1 no yes no"]
 
 
 @pytest.mark.parametrize("partition", [0, PARTITIONS - 1])
-def test_the_first_and_last_partitions_show(bin_dir, probe, partition):
+def test_the_first_and_last_partitions_show(variant, probe, partition):
     hold(probe, next(str(n) for n in range(100_000) if partition_of(str(n)) == partition))
-    assert [row.split()[0] for row in dump(bin_dir, probe.path)["Partitions"]] == [str(partition)]
+    assert [row.split()[0] for row in dump(variant.bin_dir, probe.path)["Partitions"]] == [
+        str(partition)
+    ]
 
 
-def test_a_long_list_is_cut_short_and_drops_show(bin_dir, probe):
+def test_a_long_list_is_cut_short_and_drops_show(variant, probe):
     hold(probe, "hot")
     client = probe.udp()
     for sent in range(1, PARTITION_LIMIT + 4):
@@ -121,7 +121,7 @@ def test_a_long_list_is_cut_short_and_drops_show(bin_dir, probe):
     probe.wait_for("drop_partition_full", 3)
     client.socket.send(b"x")
     probe.wait_for("datagram_drop_malformed", 1)
-    tables, hot = dump(bin_dir, probe.path), partition_of("hot")
+    tables, hot = dump(variant.bin_dir, probe.path), partition_of("hot")
     assert tables["Partitions"][0].endswith(f" {PARTITION_LIMIT} no")
     more = f"{hot} and {PARTITION_LIMIT - LISTED} more"
     assert without_tags(tables["Parked"]) == [f"{hot} wire 0 read no"] * LISTED + [more]
@@ -167,14 +167,15 @@ def test_dumping_under_traffic_loses_nothing(probe):
             assert numbers == list(range(1, len(numbers) + 1))
 
 
-def test_a_server_that_will_not_stop_still_answers(bin_dir, tmp_path):
+def test_a_server_that_will_not_stop_still_answers(variant, tmp_path):
     path = tmp_path / "control"
-    with Probe(bin_dir, tmp_path, "--control", path) as probe:
+    with Probe(variant, tmp_path, "--control", path, "--mode", "spread", "--drain", 0) as probe:
         await_socket(path)
         hold(probe, "hot")
+        wait_until(lambda: "gateway" in probe.threads(), "the gateway has its thread")
         probe.process.send_signal(signal.SIGTERM)
         wait_until(lambda: "gateway" not in probe.threads(), "the gateway has stopped")
-        assert len(dump(bin_dir, path)["Partitions"]) == 1
+        assert len(dump(variant.bin_dir, path)["Partitions"]) == 1
         probe.tell("open")
         assert probe.process.wait(TIMEOUT) == 0
 

@@ -77,9 +77,8 @@ class Traffic:
 
 
 @pytest.fixture
-def serve(bin_dir, tmp_path):
-    jitter = 5 if "sanitized" in bin_dir.parts else 0
-    return lambda *args: Probe(bin_dir, tmp_path, "--epoch", "2ms", "--pcie-jitter", jitter, *args)
+def serve(variant, tmp_path):
+    return lambda *args: Probe(variant, tmp_path, "--epoch", "2ms", *variant.jitter(5), *args)
 
 
 def test_the_decisions(bin_dir):
@@ -151,12 +150,12 @@ def test_workers_are_retired_and_added(serve, policy):
         wait_until(rests, "one worker is left")
 
 
-def test_a_retired_worker_answers_what_it_holds(bin_dir, tmp_path_factory):
+def test_a_retired_worker_answers_what_it_holds(variant, tmp_path_factory):
     key = next(k for k in "abcdefghijklmnop" if google_crc32c.value(k.encode()) % WORKERS == 3)
     args = ("--policy", "key", "--min-threads", 3, "--epoch", "20ms")
 
     def served_by_worker_3():
-        with Probe(bin_dir, tmp_path_factory.mktemp("probe"), *args) as probe:
+        with Probe(variant, tmp_path_factory.mktemp("probe"), *args) as probe:
             client = probe.udp()
             probe.tell("shut")
             ids = [client.send(f"H {key}") for _ in range(3)]

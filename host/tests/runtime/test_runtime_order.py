@@ -13,15 +13,9 @@ BY_KEY = ("--key-order", "allowed", "--order", "key", "--depth", 1)
 
 
 @pytest.fixture(scope="module")
-def shared(bin_dir, tmp_path_factory):
-    with Probe(bin_dir, tmp_path_factory.mktemp("probe"), *BY_KEY, "--pcie-jitter", 5) as server:
+def shared_probe(variant, tmp_path_factory):
+    with Probe(variant, tmp_path_factory.mktemp("probe"), *BY_KEY, *variant.jitter(5)) as server:
         yield server
-
-
-@pytest.fixture
-def probe(shared):
-    yield shared
-    shared.settle()
 
 
 def test_an_application_must_allow_it(bin_dir):
@@ -56,15 +50,15 @@ def test_a_request_with_no_key_waits_for_all(probe, fence, reply):
     assert pass_the_gate(probe, [f"J b{fence[0]}", fence, "R b2"], 0) == ["0", reply, "0"]
 
 
-def test_a_transaction_waits_for_any_write(bin_dir, tmp_path):
-    with Probe(bin_dir, tmp_path, *BY_KEY, name="bank") as bank:
+def test_a_transaction_waits_for_any_write(variant, tmp_path):
+    with Probe(variant, tmp_path, *BY_KEY, name="bank") as bank:
         assert pass_the_gate(bank, ["H x y", "S z", "S y"], 0, tags=2) == ["OK", "0", "1"]
         assert pass_the_gate(bank, ["M y", "T x y", "S y"], 0) == ["1", "OK", "2"]
 
 
 def test_each_key_keeps_its_order_through_resubmits_and_deferrals(probe):
     choices, counts, expected = random.Random(1), Counter(), []
-    lines = [f"B large{n} {MEGABYTE}" for n in range(24)]
+    lines = [f"B large {MEGABYTE}"] * 24
     expected += [pattern(MEGABYTE)] * len(lines)
     for _ in range(600):
         key, verb = f"key{choices.randrange(40)}", choices.choice("RRRWWWWTTB")
@@ -79,8 +73,14 @@ def test_each_key_keeps_its_order_through_resubmits_and_deferrals(probe):
             counts[key] += verb != "R"
             reply += b"%d\n" % counts[key]
         expected.append(reply)
+    # Only a request that is submitted before the backlog grows is deferred, so these park first.
+    probe.tell("shut")
+    probe.udp().send("H large")
+    probe.wait_for("at_gate", 1)
     client = probe.tcp()
     client.send(*lines)
+    probe.wait_for("host_tags_used", 24)
+    probe.tell("open")
     probe.wait_for("deferrals", 1)
     for line, reply in zip(lines, expected, strict=True):
         assert client.file.read(len(reply)) == reply, line

@@ -14,18 +14,11 @@ PIPELINE = 128  # the requests that one connection may have in flight
 
 
 @pytest.fixture(scope="module")
-def shared(bin_dir, tmp_path_factory):
-    jitter = 3 if "sanitized" in bin_dir.parts else 0
-    # A fixed depth fixes how many requests can follow one that is held.
-    args = ("--pcie-jitter", jitter, "--depth", 2)
-    with Probe(bin_dir, tmp_path_factory.mktemp("probe"), *args) as server:
+def shared_probe(variant, tmp_path_factory):
+    # A fixed depth fixes how many requests can follow one that is held. One gateway has every tag.
+    args = (*variant.jitter(3), "--depth", 2, "--gateways", 1)
+    with Probe(variant, tmp_path_factory.mktemp("probe"), *args) as server:
         yield server
-
-
-@pytest.fixture
-def probe(shared):
-    yield shared
-    shared.settle()
 
 
 def hold(probe, *keys):
@@ -127,8 +120,8 @@ def defer(probe, client, key, *lines):
     probe.wait_for("deferrals", 1)
 
 
-def test_a_client_that_never_reads_holds_no_tag_and_little_memory(bin_dir, tmp_path):
-    with Probe(bin_dir, tmp_path) as probe:
+def test_a_client_that_never_reads_holds_no_tag_and_little_memory(variant, tmp_path):
+    with Probe(variant, tmp_path) as probe:
         before = peak_memory(probe)
         deaf = probe.tcp()
         defer(probe, deaf, str(MEGABYTE), "M" + f" {MEGABYTE}" * 10000)
@@ -174,8 +167,8 @@ def test_a_stuck_worker_is_reported_and_keeps_its_lease(probe):
     assert waiting.lines(1) == ["2"]
 
 
-def test_connections_beyond_the_limit_are_refused(bin_dir, tmp_path):
-    with Probe(bin_dir, tmp_path, "--conn-limit", 2) as probe:
+def test_connections_beyond_the_limit_are_refused(variant, tmp_path):
+    with Probe(variant, tmp_path, "--conn-limit", 2) as probe:
         first, second = probe.tcp(), probe.tcp()
         assert first.ask("N") == second.ask("N") == "OK"
         assert probe.tcp().file.read() == b"FULL\n"
@@ -186,11 +179,12 @@ def test_connections_beyond_the_limit_are_refused(bin_dir, tmp_path):
         assert [probe.stat(name) for name in names] == [2, 3, 1, 9]
 
 
-def test_running_out_of_descriptors_pauses_accepting(bin_dir, tmp_path):
+def test_running_out_of_descriptors_pauses_accepting(variant, tmp_path):
     # Root could raise the hard limit again, unless it gives up that capability.
     prefix = ["setpriv", "--bounding-set=-sys_resource"] * (os.geteuid() == 0)
-    with Probe(bin_dir, tmp_path, prefix=[*prefix, "prlimit", "--nofile=30:60"]) as probe:
-        assert "probe: conn-limit 1024 needs 1164 descriptors but the limit is 60" in probe.output()
+    with Probe(variant, tmp_path, prefix=[*prefix, "prlimit", "--nofile=30:60"]) as probe:
+        needed = 1176 if "gateways2" in variant.options else 1170
+        assert f"conn-limit 1024 needs {needed} descriptors but the limit is 60" in probe.output()
         clients = [probe.tcp() for _ in range(60)]
         probe.wait_for("accept_pauses", 2)
         assert probe.stat("accept_pauses") < 1000  # it does not spin

@@ -10,8 +10,8 @@ NOT_BY_KEY = ["flow", "steal", "central"]
 
 
 @pytest.fixture
-def serve(bin_dir, tmp_path):
-    return lambda policy: Probe(bin_dir, tmp_path, "--exclusion", "none", "--policy", policy)
+def serve(variant, tmp_path):
+    return lambda policy: Probe(variant, tmp_path, "--exclusion", "none", "--policy", policy)
 
 
 def busy_workers(probe):

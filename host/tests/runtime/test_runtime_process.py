@@ -5,13 +5,15 @@ import pwd
 import re
 import signal
 import socket
+from collections import Counter
 from pathlib import Path
 
 import pytest
 
 import kw_abi
 from runtime_probe import HEADER, Probe, Tcp, program
-from server import LOOPBACK, TIMEOUT, Server, free_port, run, wait_until
+from server import LOOPBACK, TIMEOUT, free_port, run, wait_until
+from variants import KeywayServer, on_loopback
 
 DOCS = Path(__file__).parents[3] / "docs"
 
@@ -31,7 +33,17 @@ def assert_refused(bin_dir, args, words):
     assert re.fullmatch(f"probe: .*{re.escape(words)}.*\n", result.stderr)
 
 
-@pytest.mark.parametrize("name", ["admission_test", "inbox_test", "scheduler_test", "sender_test"])
+@pytest.mark.parametrize(
+    "name",
+    [
+        "admission_test",
+        "inbox_test",
+        "lookahead_test",
+        "pace_test",
+        "scheduler_test",
+        "sender_test",
+    ],
+)
 def test_unit(bin_dir, name):
     result = run(program(bin_dir, name))
     assert result.returncode == 0, result.stderr
@@ -59,8 +71,8 @@ def test_unit(bin_dir, name):
         ("--address 192.0.2.1", "address must be an IP address and a prefix length"),
         ("--address 192.0.2.1/33", "address must be an IP address and a prefix length"),
         ("--address 192.0.2.1/24 --address 192.0.2.2/24", "given twice for IPv4"),
-        ("--address 2001:db8::1/64", "address needs a wire"),
-        ("--wire kw0", "wire needs an address"),
+        ("--device sim --address 2001:db8::1/64", "address needs a wire"),
+        ("--device sim --wire kw0", "wire needs an address"),
         ("--mac 03:00:00:00:00:01", "mac must be a unicast MAC address"),
         ("--mac 02:00:00:00:00", "mac must be a unicast MAC address"),
         ("--firmware {tmp}/none", "none: No such file or directory"),
@@ -76,15 +88,18 @@ def test_a_bad_option_gets_one_line(bin_dir, tmp_path, args, words):
 
 
 @pytest.mark.parametrize(("flag", "protocol"), [("-p", "TCP"), ("-U", "UDP")])
-def test_a_busy_port_gets_one_line(bin_dir, flag, protocol):
-    with Server(program(bin_dir)) as first:
+@on_loopback
+def test_a_busy_port_gets_one_line(variant, flag, protocol):
+    with KeywayServer(variant, program(variant.bin_dir)) as first:
         words = f"{protocol} port {first.port} of 127.0.0.1: Address already in use"
-        assert_refused(bin_dir, [flag, first.port, "--ready-message", "ready"], words)
+        assert_refused(
+            variant.bin_dir, [*variant.flags, flag, first.port, "--ready-message", "ready"], words
+        )
 
 
 @pytest.mark.parametrize("how", [signal.SIGINT, signal.SIGTERM])
-def test_a_signal_stops_a_loaded_server_cleanly(bin_dir, tmp_path, how):
-    with Probe(bin_dir, tmp_path, "--ready-message", "ready") as probe:
+def test_a_signal_stops_a_loaded_server_cleanly(variant, tmp_path, how):
+    with Probe(variant, tmp_path, "--ready-message", "ready") as probe:
         probe.tell("post x 5000")
         for _ in range(10):
             probe.tcp().send(*["R x 2000"] * 200, "W unfinished")
@@ -95,19 +110,20 @@ def test_a_signal_stops_a_loaded_server_cleanly(bin_dir, tmp_path, how):
         assert probe.output() == "ready\nfinished\n"
 
 
-def test_open_connections_end_before_the_application_finishes(bin_dir, tmp_path):
-    with Probe(bin_dir, tmp_path) as probe:
+def test_open_connections_end_before_the_application_finishes(variant, tmp_path):
+    with Probe(variant, tmp_path) as probe:
         assert probe.tcp().ask("N") == probe.tcp().ask("N") == "OK"
         probe.stop()
     assert probe.output() == "finished\n"
 
 
 @pytest.mark.parametrize("second", ["127.0.0.2", "::1"])
-def test_each_listed_address_is_served(bin_dir, tmp_path, second):
+@on_loopback
+def test_each_listed_address_is_served(variant, tmp_path, second):
     if second == "::1" and not has_ipv6():
         pytest.skip("this machine has no IPv6 loopback address")
     args = ["--listen", f"localhost,{LOOPBACK}", "--listen", second]
-    with Probe(bin_dir, tmp_path, *args) as probe:
+    with Probe(variant, tmp_path, *args) as probe:
         replies = []
         for probe.host in (LOOPBACK, second):
             probe.address = (probe.host, probe.port)
@@ -117,13 +133,14 @@ def test_each_listed_address_is_served(bin_dir, tmp_path, second):
             Tcp(socket.create_connection(("127.0.0.3", probe.port)))
 
 
-def test_a_wildcard_socket_replies_from_the_address_that_was_asked(bin_dir, tmp_path):
+@on_loopback
+def test_a_wildcard_socket_replies_from_the_address_that_was_asked(variant, tmp_path):
     # The namespace keeps the wildcard off this machine's other interfaces.
     inside = ["unshare", "--user", "--map-root-user", "--net"]
     if run(*inside, "ip", "link", "set", "lo", "up").returncode != 0:
         pytest.skip("this machine allows no network namespace")
     prefix = [*inside, "sh", "-c", 'ip link set lo up && exec "$@"', "sh"]
-    with Probe(bin_dir, tmp_path, "--listen", "0.0.0.0", prefix=prefix) as probe:
+    with Probe(variant, tmp_path, "--listen", "0.0.0.0", prefix=prefix) as probe:
         enter = ["nsenter", "--preserve-credentials", "--user", "--net", "--target", probe.pid]
         for line in (b"W x\n", b"U x\n"):
             client = (
@@ -136,13 +153,15 @@ def test_a_wildcard_socket_replies_from_the_address_that_was_asked(bin_dir, tmp_
             assert run("python", "-c", client, prefix=enter).stdout == "127.0.0.9\n"
 
 
-def test_root_becomes_the_named_user(bin_dir):
+def test_root_becomes_the_named_user(variant):
     if os.geteuid() != 0:
         pytest.skip("only root changes user")
-    assert_refused(bin_dir, ["-p", free_port(), "--user", "no-such"], "no user 'no-such'")
+    assert_refused(variant.bin_dir, ["-p", free_port(), "--user", "no-such"], "no user 'no-such'")
     # LeakSanitizer cannot inspect a process that has changed user.
     prefix = ["env", "ASAN_OPTIONS=detect_leaks=0"]
-    with Server(program(bin_dir), "--user", "nobody", prefix=prefix) as server:
+    with KeywayServer(
+        variant, program(variant.bin_dir), "--user", "nobody", prefix=prefix
+    ) as server:
         client = Tcp(server.connect())
         assert client.ask("W x") == "1"
         client.close()
@@ -151,28 +170,46 @@ def test_root_becomes_the_named_user(bin_dir):
             assert uids == [str(pwd.getpwnam("nobody").pw_uid)] * 4
 
 
-def test_an_idle_server_ticks_and_its_engines_sleep(bin_dir, tmp_path):
-    def engines(probe):
-        """How often each engine's thread has left a core, and whether it sleeps now."""
-        texts = [path.read_text() for path in Path(f"/proc/{probe.pid}/task").glob("*/status")]
-        return [
-            (re.findall(r"ctxt_switches:\s+(\d+)", text), "S (sleeping)" in text)
-            for text in texts
-            if re.match(r"Name:\s+(worker|gateway)", text)
-        ]
+@pytest.mark.devices("soft", "sim", reason="its port has no interrupt, so the card only naps")
+def test_an_idle_server_ticks_and_its_engines_sleep(variant, tmp_path):
+    if "dedicated" in variant.options:
+        pytest.skip("dedicated threads spin")
 
-    with Probe(bin_dir, tmp_path) as probe:
+    def sleeps(probe):
+        """How often each thread of engines has slept, by its name. None if one is awake."""
+        texts = {
+            name: text
+            for name, text in probe.threads().items()
+            if re.match("worker|gateway|card|engines", name)
+        }
+        if texts and all("S (sleeping)" in text for text in texts.values()):
+            return Counter({n: int(re.search(r"\nvol.*\s(\d+)", t)[1]) for n, t in texts.items()})
+        return None
+
+    with Probe(variant, tmp_path) as probe:
         assert probe.tcp().ask("W x") == "1"
         assert probe.udp().ask("U x") == "2"
         probe.wait_for("ticks", probe.stat("ticks") + 1)
-        wait_until(lambda: [asleep for _, asleep in engines(probe)] == [True] * 5, "all sleep")
-        before = engines(probe)
-        probe.wait_for("ticks", probe.stat("ticks") + 1)
-        assert engines(probe) == before
+
+        def sleep_through_a_tick():
+            before = sleeps(probe)
+            probe.wait_for("ticks", probe.stat("ticks") + 1)
+            after = sleeps(probe)
+            # A shared thread has the epochs too, which end once a second.
+            return (
+                before
+                and after
+                and all(
+                    name.startswith("engines") and count <= 4
+                    for name, count in (after - before).items()
+                )
+            )
+
+        wait_until(sleep_through_a_tick, "the engines sleep through a tick", timeout=20)
 
 
-def test_every_counter_is_documented(bin_dir, tmp_path):
-    with Probe(bin_dir, tmp_path, "--threads", 2) as probe:
+def test_every_counter_is_documented(variant, tmp_path):
+    with Probe(variant, tmp_path, "--threads", 2) as probe:
         assert probe.tcp().ask("N") == "OK"
         counters = probe.tell("stats")
     assert counters.pop("worker_0_requests") + counters.pop("worker_1_requests") == 1
@@ -183,4 +220,6 @@ def test_every_counter_is_documented(bin_dir, tmp_path):
         - card
         - {"at_gate", "violations", "ticks", "ended_connections", "ended_frames"}
     )
-    assert own <= set(re.findall(r"`(\w+)`", (DOCS / "runtime.md").read_text()))
+    patterns = {re.sub(r"^busy_us_.*", "busy_us_ENGINE", re.sub(r"_\d+_", "_N_", n)) for n in own}
+    manual = "".join(page.read_text() for page in DOCS.glob("*.md"))
+    assert patterns - set(re.findall(r"`(\w+)`", manual)) == set()

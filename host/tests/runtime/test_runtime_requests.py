@@ -1,4 +1,4 @@
-"""Leases, order and framing, as an application and its clients see them through the RTL."""
+"""Leases, order and framing, as an application and its clients see them."""
 
 import itertools
 import socket
@@ -8,6 +8,9 @@ import google_crc32c
 import pytest
 
 from runtime_probe import HEADER, MEGABYTE, Probe, pattern
+from server import wait_until
+
+pytestmark = pytest.mark.concurrent
 
 KEYS = (f"k{number}" for number in itertools.count())
 
@@ -15,17 +18,11 @@ PARTITIONS = 4096
 
 
 @pytest.fixture(scope="module", params=[(0, 2), (7, 8)], ids=["steady", "jitter-deep"])
-def shared(request, bin_dir, tmp_path_factory):
+def shared_probe(request, variant, tmp_path_factory):
     jitter, depth = request.param
     directory = tmp_path_factory.mktemp("probe")
-    with Probe(bin_dir, directory, "--pcie-jitter", jitter, "--depth", depth) as server:
+    with Probe(variant, directory, *variant.jitter(jitter), "--depth", depth) as server:
         yield server
-
-
-@pytest.fixture
-def probe(shared):
-    yield shared
-    shared.settle()
 
 
 @pytest.fixture
@@ -81,7 +78,7 @@ def test_one_connections_reads_overlap_but_its_replies_keep_their_order(probe, k
     assert probe.stat("host_tags_used") == 2  # the write waits for both reads, the last read for it
     probe.tell("open")
     assert client.lines(4) == ["1", "0", "1", "1"]
-    client.send(f"R {key} 30000", "B x 0", "M x", f"R {other}")
+    client.send(f"R {key} 30000", "B x 0", f"M {unused_key(probe)}", f"R {other}")
     assert client.lines(4) == ["1", "0", "END", "1"]
 
 
@@ -180,7 +177,12 @@ def test_a_handler_may_resubmit_and_keeps_its_reply(probe, key, transport, verb)
 @pytest.mark.parametrize("size", [1, 1394, 1395, 150000])  # the last is twice a transmit ring
 def test_a_message_is_cut_into_datagrams(probe, verb, size):
     assert probe.udp().fetch(f"{verb} x {size}") == pattern(size)
-    assert probe.stat("tx_frames") == (-(-size // 1394) if verb == "B" else 0)
+    pieces = -(-size // 1394) if verb == "B" else 0
+    # On a port, what a socket sends also leaves through the card, as do Linux's own frames.
+    wait_until(
+        lambda: probe.stat("tx_frames") - probe.stat("slow_from_host") == pieces,
+        f"the worker has transmitted {pieces} frames",
+    )
 
 
 def test_a_megabyte_goes_through_the_transmit_ring(probe):
@@ -189,8 +191,10 @@ def test_a_megabyte_goes_through_the_transmit_ring(probe):
     assert probe.stat("reply_drop_unsent") == 0
 
 
+@pytest.mark.fragments
 def test_a_datagram_too_long_for_a_frame_is_served(probe, key):
     assert probe.udp().ask(f"W {key} {'.' * 60000}") == "1"
+    probe.wait_for("host_datagrams", 1)  # the gateway counts it after the submit
     assert probe.stat("host_datagrams") == 1
 
 
@@ -237,7 +241,12 @@ def test_a_frame_may_name_its_partition(probe, key, transport):
 
 
 def test_a_connection_ends_once_with_its_state_after_its_last_handler(probe, key):
-    probe.settle()
+    # A connection ends a moment after its socket closes and its last tag comes back.
+    def all_have_ended():
+        probe.settle()
+        return probe.baseline["ended_connections"] == probe.baseline["total_connections"]
+
+    wait_until(all_have_ended, "the earlier connections have ended")
     client = probe.tcp()
     probe.tell("shut")
     client.send("N", f"J {key}")
@@ -245,8 +254,7 @@ def test_a_connection_ends_once_with_its_state_after_its_last_handler(probe, key
     client.vanish()
     assert probe.udp().ask("N") == "OK"
     assert probe.stat("ended_connections") == 0
-    probe.settle()
-    assert probe.baseline["ended_connections"] == probe.baseline["total_connections"]
+    wait_until(all_have_ended, "the connection has ended")
     client = probe.tcp()
     assert [client.ask("N") for _ in range(3)] == ["OK"] * 3
     client.close()

@@ -14,6 +14,7 @@ import pytest
 
 from memcached_client import Client, DatagramClient, hit, lines
 from server import LOOPBACK, TIMEOUT, free_port, run
+from variants import on_loopback
 
 
 @pytest.fixture
@@ -24,10 +25,24 @@ def directory():
         yield Path(name)
 
 
+@pytest.fixture
+def place(variant):
+    with variant.place() as place:
+        yield place
+
+
+@pytest.fixture
+def launch(variant, place):
+    """Runs a server's command on the variant's device, until the command returns."""
+    return lambda *args, program="keyway-memcached", prefix=(): run(
+        variant.bin_dir / program, *place.flags, *args, prefix=(*place.prefix, *prefix)
+    )
+
+
 @contextlib.contextmanager
-def daemon(bin_dir, pid_file, *args, program="keyway-memcached", ending=signal.SIGTERM, prefix=()):
+def daemon(launch, pid_file, *args, ending=signal.SIGTERM, **options):
     """`run` reads the output to its end, so this also shows that the server lets go of it."""
-    result = run(bin_dir / program, "-d", *args, "-P", pid_file, prefix=prefix)
+    result = launch("-d", *args, "-P", pid_file, **options)
     assert (result.returncode, result.stdout, result.stderr) == (0, "", "")
     pid = int(pid_file.read_text())
     process = os.pidfd_open(pid)
@@ -46,47 +61,48 @@ def client_of(address, family=socket.AF_INET):
     return Client(SimpleNamespace(connect=lambda: connection))
 
 
-def test_debians_command_line(bin_dir, directory):
+@on_loopback
+def test_debians_command_line(launch, directory):
     port, pid_file = free_port(), directory / "pid"
     flags = ("-m", 64, "-p", port, "-u", "nobody", "-l", LOOPBACK)
-    with daemon(bin_dir, pid_file, *flags) as pid, client_of((LOOPBACK, port)) as client:
+    with daemon(launch, pid_file, *flags) as pid, client_of((LOOPBACK, port)) as client:
         assert client.stats()["pid"] == os.getsid(pid) == pid
-        second = run(bin_dir / "keyway-memcached", "-d", *flags, "-P", pid_file)
+        second = launch("-d", *flags, "-P", pid_file)
         assert second.returncode == 1
         assert "in use" in second.stderr
         assert pid_file.read_text() == f"{pid}\n"
     assert not pid_file.exists()
 
 
-def test_a_daemon_may_start_with_its_streams_closed(bin_dir, directory):
+def test_a_daemon_may_start_with_its_streams_closed(launch, place, directory):
     port, closing = free_port(), ("sh", "-c", 'exec "$@" <&- >&- 2>&-', "sh")
     with (
-        daemon(bin_dir, directory / "pid", "-p", port, prefix=closing),
-        client_of((LOOPBACK, port)) as client,
+        daemon(launch, directory / "pid", "-p", port, prefix=closing),
+        client_of((place.host, port)) as client,
     ):
         client.set(b"k", b"v")
 
 
-def test_a_daemon_survives_the_hangup_that_log_rotation_sends(bin_dir, directory):
+def test_a_daemon_survives_the_hangup_that_log_rotation_sends(launch, place, directory):
     port = free_port()
-    with daemon(bin_dir, directory / "pid", "-p", port) as pid:
+    with daemon(launch, directory / "pid", "-p", port) as pid:
         os.kill(pid, signal.SIGHUP)
-        with client_of((LOOPBACK, port)) as client:
+        with client_of((place.host, port)) as client:
             client.set(b"k", b"v")
 
 
-def test_a_pid_file_that_another_server_took_over_stays(bin_dir, directory):
+def test_a_pid_file_that_another_server_took_over_stays(launch, directory):
     pid_file = directory / "pid"
-    with daemon(bin_dir, pid_file, "-p", free_port()):
+    with daemon(launch, pid_file, "-p", free_port()):
         pid_file.write_text(f"{os.getpid()}\n")
     assert pid_file.exists()
 
 
 @pytest.mark.parametrize(("flags", "mode"), [((), 0o700), (("-a", "0766"), 0o766)])
-def test_a_unix_socket_takes_the_place_of_the_ports(bin_dir, directory, flags, mode):
+def test_a_unix_socket_takes_the_place_of_the_ports(launch, directory, flags, mode):
     path, port = directory / "socket", free_port()
     flags = ("-s", path, *flags, "-p", port, "-U", port, "-u", "nobody")
-    with daemon(bin_dir, directory / "pid", *flags), client_of(str(path), socket.AF_UNIX) as client:
+    with daemon(launch, directory / "pid", *flags), client_of(str(path), socket.AF_UNIX) as client:
         assert stat.S_IMODE(path.stat().st_mode) == mode
         client.set(b"k", b"v" * 500_000)
         assert client.get(b"k") == b"v" * 500_000
@@ -97,18 +113,20 @@ def test_a_unix_socket_takes_the_place_of_the_ports(bin_dir, directory, flags, m
     assert not path.exists()
 
 
-def test_only_a_stale_unix_socket_is_replaced(bin_dir, directory):
+@pytest.mark.devices("soft", "sim", reason="two servers would need a port each")
+def test_only_a_stale_unix_socket_is_replaced(launch, directory):
     path, pid_file = directory / "socket", directory / "pid"
-    with daemon(bin_dir, pid_file, "-s", path, ending=signal.SIGKILL):
+    with daemon(launch, pid_file, "-s", path, ending=signal.SIGKILL):
         for taken, cause in ((path, "in use by another"), (pid_file, "is not a socket")):
-            result = run(bin_dir / "keyway-memcached", "-s", taken)
+            result = launch("-s", taken)
             assert result.returncode == 1
             assert cause in result.stderr
     assert path.is_socket()
-    with daemon(bin_dir, pid_file, "-s", path), client_of(str(path), socket.AF_UNIX) as client:
+    with daemon(launch, pid_file, "-s", path), client_of(str(path), socket.AF_UNIX) as client:
         client.set(b"k", b"v")
 
 
+@on_loopback
 def test_a_host_may_have_its_own_port(start):
     own = free_port()
     server = start("keyway-memcached", "-l", f"127.0.0.2:{own},{LOOPBACK}")
@@ -122,11 +140,11 @@ def test_a_host_may_have_its_own_port(start):
         assert datagrams.ask(lines(b"get k")) == hit(b"k", b"v") + lines(b"END")
 
 
-def test_the_rocksdb_server_has_the_same_flags(bin_dir, directory):
+def test_the_rocksdb_server_has_the_same_flags(launch, directory):
     path, pid_file = directory / "socket", directory / "pid"
     flags = ("--dir", directory / "data", "-s", path)
     with (
-        daemon(bin_dir, pid_file, *flags, program="keyway-rocksdb"),
+        daemon(launch, pid_file, *flags, program="keyway-rocksdb"),
         client_of(str(path), socket.AF_UNIX) as client,
     ):
         assert client.ask(lines(b"INCR k")) == b":1"

@@ -1,6 +1,7 @@
 """Requests that hold several partitions at once, on the bank that bank_protocol.c describes."""
 
 import random
+import signal
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 
@@ -9,6 +10,8 @@ import pytest
 
 from runtime_probe import Probe
 from server import wait_until
+
+pytestmark = pytest.mark.concurrent
 
 PARTITIONS = HOST_TAGS = 4096
 MAX_ADDED_PARTITIONS = 1024
@@ -26,13 +29,13 @@ def line(verb, keys):
     return " ".join([verb, *keys])
 
 
-def open_bank(bin_dir, directory, *args):
-    return Probe(bin_dir, directory, "--threads", 4, "--depth", 2, *args, name="bank")
+def open_bank(variant, directory, *args):
+    return Probe(variant, directory, "--threads", 4, "--depth", 2, *args, name="bank")
 
 
 @pytest.fixture(scope="module")
-def shared_bank(bin_dir, tmp_path_factory):
-    with open_bank(bin_dir, tmp_path_factory.mktemp("bank")) as server:
+def shared_bank(variant, tmp_path_factory):
+    with open_bank(variant, tmp_path_factory.mktemp("bank")) as server:
         yield server
 
 
@@ -57,7 +60,7 @@ def hold_at_gate(bank, *keys):
 
 
 @pytest.mark.parametrize("policy", ["lease", "key"])
-def test_transfers_keep_the_sum_that_readers_see(bin_dir, tmp_path, policy):
+def test_transfers_keep_the_sum_that_readers_see(variant, tmp_path, policy):
     accounts = KEYS[:6]
 
     def work(seed, client, verbs):
@@ -73,7 +76,7 @@ def test_transfers_keep_the_sum_that_readers_see(bin_dir, tmp_path, policy):
             moved.update({keys[0]: 1 - len(keys)} | dict.fromkeys(keys[1:], 1))
         return moved
 
-    with open_bank(bin_dir, tmp_path, "--policy", policy) as bank, ThreadPoolExecutor(9) as pool:
+    with open_bank(variant, tmp_path, "--policy", policy) as bank, ThreadPoolExecutor(9) as pool:
         clients = [(bank.tcp(), verbs) for verbs in ("Tt", "YV", "TY", "Ss")]
         clients += [(bank.udp(), verbs) for verbs in ("T", "S", "tV", "Y", "s")]
         expected = Counter()
@@ -88,9 +91,9 @@ def test_transfers_keep_the_sum_that_readers_see(bin_dir, tmp_path, policy):
 
 
 @pytest.mark.parametrize("policy", ["flow", "steal", "central"])
-def test_without_exclusion_a_transaction_is_an_ordinary_request(bin_dir, tmp_path, policy):
+def test_without_exclusion_a_transaction_is_an_ordinary_request(variant, tmp_path, policy):
     keys = KEYS[:3]
-    with open_bank(bin_dir, tmp_path, "--exclusion", "none", "--policy", policy) as bank:
+    with open_bank(variant, tmp_path, "--exclusion", "none", "--policy", policy) as bank:
         for before, client in (0, bank.tcp()), (-8, bank.udp()):
             assert [client.ask(line(verb, keys)) for verb in "TtY"] == ["OK"] * 3
             assert client.ask(line("V", keys)) == str(before - 8)
@@ -168,6 +171,7 @@ def test_more_transactions_than_tags_wait_their_turn_beside_other_requests(bank)
     assert {after - before[key] for key, after in balances(bank, keys[1:]).items()} == {90}
 
 
+@pytest.mark.fragments
 def test_the_limit_on_partitions(bank):
     most, client = KEYS[:MAX_ADDED_PARTITIONS], bank.tcp()
     too_many = [*most, KEYS[-1]]
@@ -207,24 +211,28 @@ def test_clients_that_vanish_leave_nothing_held(bank):
 
 def test_a_deferred_transaction_gives_up_its_leases_and_runs_later(bank):
     keys, client = KEYS[50:53], bank.tcp()
+    hold_at_gate(bank, keys[0])  # or the gateway may stop submitting before any is deferred
     client.send(*[line("B", keys)] * 120)
+    bank.wait_for("parks", 100)
+    bank.tell("open")
     bank.wait_for("deferrals", 1)
     assert bank.tcp().ask(line("T", keys)) == "OK"
     assert len({answer.strip() for answer in client.lines(120)}) == 1
 
 
-def test_the_server_stops_cleanly_with_transactions_at_every_stage(bin_dir, tmp_path):
-    with open_bank(bin_dir, tmp_path) as bank:
+@pytest.mark.parametrize("how", [signal.SIGINT, signal.SIGTERM], ids=["at-once", "drained"])
+def test_the_server_stops_cleanly_with_transactions_at_every_stage(variant, tmp_path, how):
+    with open_bank(variant, tmp_path) as bank:
         for _ in range(30):
             bank.tcp().send(*[line("T", KEYS[:100])] * 50)
             bank.udp().send(*[line("T", KEYS[:50])] * 4)
         bank.wait_for("tag_waits", 30)
-        bank.stop()
+        bank.stop(how)
 
 
-def test_a_transaction_that_gives_way_keeps_all_its_leases(bin_dir, tmp_path):
+def test_a_transaction_that_gives_way_keeps_all_its_leases(variant, tmp_path):
     accounts = KEYS[:3]
-    with open_bank(bin_dir, tmp_path, "--threads", 1) as bank:
+    with open_bank(variant, tmp_path, "--threads", 1) as bank:
         writer, reader, other = bank.tcp(), bank.tcp(), bank.tcp()
 
         def gave_way_often():

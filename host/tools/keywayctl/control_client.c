@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 #include <sys/socket.h>
 #include <sys/time.h>
@@ -9,12 +10,12 @@
 
 #include "runtime/control/protocol.h"
 
-#define PATIENCE_SECONDS 30
 // Several times what the largest geometry can give.
 #define MAX_REPLY_BYTES (32U << 20)
 
 struct conversation {
     const char *path;
+    unsigned patience; // seconds
     FILE *input;
     char line[KW_CONTROL_LINE_BYTES + 1];
     struct kw_error *error;
@@ -26,12 +27,14 @@ static const char *after_word(const char *line, const char *word) {
     return strncmp(line, word, size) == 0 && line[size] == ' ' ? line + size + 1 : NULL;
 }
 
-static bool no_answer(const char *path, struct kw_error *error) {
-    return kw_error_set(error, "the server at %s gave no answer in %d seconds; is it stopped?",
-                        path, PATIENCE_SECONDS);
+static bool no_answer(const struct conversation *talk) {
+    return kw_error_set(talk->error, "the server at %s gave no answer in %u s; is it stopped?",
+                        talk->path, talk->patience);
 }
 
-static bool cannot_connect(const char *path, struct kw_error *error) {
+static bool cannot_connect(const struct conversation *talk) {
+    const char *path = talk->path;
+    struct kw_error *error = talk->error;
     if (errno == ENOENT || errno == ECONNREFUSED)
         return kw_error_set(error, "no server is at %s; start one with --control and this path",
                             path);
@@ -39,14 +42,14 @@ static bool cannot_connect(const char *path, struct kw_error *error) {
         return kw_error_set(
             error, "%s is another user's; run this as the server's user, or as root", path);
     if (errno == EAGAIN)
-        return no_answer(path, error);
+        return no_answer(talk);
     return kw_error_errno(error, "cannot connect to %s", path);
 }
 
-static FILE *connect_to(const char *path, struct kw_error *error) {
-    const struct timeval patience = {.tv_sec = PATIENCE_SECONDS};
+static FILE *connect_to(const struct conversation *talk) {
+    const struct timeval patience = {.tv_sec = talk->patience};
     struct sockaddr_un address;
-    if (!kw_socket_address(KW_CONTROL_ROLE, path, &address, error))
+    if (!kw_socket_address(KW_CONTROL_ROLE, talk->path, &address, talk->error))
         return NULL;
     FILE *input = NULL;
     int descriptor = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0);
@@ -57,7 +60,7 @@ static FILE *connect_to(const char *path, struct kw_error *error) {
         input = fdopen(descriptor, "r");
     if (input)
         return input;
-    cannot_connect(path, error);
+    cannot_connect(talk);
     if (descriptor >= 0)
         close(descriptor);
     return NULL;
@@ -72,7 +75,7 @@ static bool read_line(struct conversation *talk) {
     errno = 0;
     bool got = fgets(talk->line, sizeof talk->line, talk->input) != NULL;
     if (ferror(talk->input) && errno == EAGAIN)
-        return no_answer(talk->path, talk->error);
+        return no_answer(talk);
     if (!got || ferror(talk->input) || feof(talk->input))
         return kw_error_set(talk->error, "the server at %s hung up before it had answered",
                             talk->path);
@@ -123,14 +126,34 @@ static bool read_records(struct conversation *talk, struct kw_buffer *records) {
 
 bool control_ask(const char *path, const char *command, struct kw_buffer *records,
                  struct kw_error *error) {
-    FILE *input = connect_to(path, error);
+    return control_ask_within(CONTROL_PATIENCE_SECONDS, path, command, records, error);
+}
+
+bool control_ask_within(unsigned patience, const char *path, const char *command,
+                        struct kw_buffer *records, struct kw_error *error) {
+    struct conversation talk = {.path = path, .patience = patience, .error = error};
+    FILE *input = talk.input = connect_to(&talk);
     if (!input)
         return false;
-    struct conversation talk = {.path = path, .input = input, .error = error};
     bool answered =
         read_greeting(&talk) && send_command(&talk, command) && read_records(&talk, records);
     fclose(input);
     return answered;
+}
+
+int control_show(const char *path, const char *command,
+                 void (*print)(const struct kw_buffer *records)) {
+    struct kw_buffer records = {0};
+    struct kw_error error;
+    bool shown = control_ask(path, command, &records, &error);
+    if (shown)
+        print(&records);
+    if (shown && (fflush(stdout) != 0 || ferror(stdout)))
+        shown = kw_error_errno(&error, "cannot write the answer");
+    kw_buffer_free(&records);
+    if (!shown)
+        fprintf(stderr, "keywayctl: %s\n", error.message);
+    return shown ? EXIT_SUCCESS : EXIT_FAILURE;
 }
 
 const char *control_next(const struct kw_buffer *records, const char *record, const char *kind) {
@@ -140,6 +163,28 @@ const char *control_next(const struct kw_buffer *records, const char *record, co
         if (after_word(text + at, kind))
             return text + at;
     return NULL;
+}
+
+size_t control_count(const struct kw_buffer *records, const char *kind) {
+    size_t count = 0;
+    for (const char *record = NULL; (record = control_next(records, record, kind));)
+        count++;
+    return count;
+}
+
+const char *control_match(const struct kw_buffer *records, const char *kind, const char *key,
+                          const char *other) {
+    const char *wanted = "", *value, *record = NULL;
+    int size = other ? control_field(other, key, &wanted) : 0;
+    while ((record = control_next(records, record, kind)))
+        if (control_field(record, key, &value) == size && memcmp(value, wanted, (size_t)size) == 0)
+            break;
+    return record;
+}
+
+uint64_t control_number(const char *record, const char *name) {
+    const char *value;
+    return record && control_field(record, name, &value) > 0 ? strtoull(value, NULL, 10) : 0;
 }
 
 int control_field(const char *record, const char *name, const char **value) {

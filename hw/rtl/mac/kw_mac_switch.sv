@@ -81,7 +81,8 @@ module kw_mac_switch
 
   always_ff @(posedge clk_i) begin
     rx_inside_q <= rx_inside_d;
-    if (!rx_inside_d) from_loop_q <= looped_valid;
+    // A beat on offer stays until it is taken.
+    if (!rx_inside_d && (received || !rx_valid_o)) from_loop_q <= looped_valid;
     if (rst_i) {rx_inside_q, from_loop_q} <= '0;
   end
 endmodule

@@ -6,10 +6,9 @@ from pathlib import Path
 
 import pytest
 
-from guest import Guest
+from guest import Guest, lay_cable
 from guest_server import LOG
 from namespaces import Namespace
-from wire_client import CLIENT_MAC, give_addresses
 
 LOG_DIRECTORY = pytest.StashKey[Path]()
 LOG_LINES = 60
@@ -36,13 +35,10 @@ def pytest_runtest_makereport(item):
 def client():
     """The client's namespace. Its eth0 is one end of a veth, and the card has the other."""
     with Namespace() as namespace:
-        made = namespace.attempt(
-            f"ip link add name wire0 arp off type veth peer name eth0 address {CLIENT_MAC};"
-            "echo 1 >/proc/sys/net/ipv6/conf/wire0/disable_ipv6; ip link set wire0 up"
-        )
-        if made.returncode != 0:
-            pytest.skip(f"needs a veth and IPv6 in a namespace: {made.stderr}")
-        give_addresses(namespace)
+        tried = namespace.attempt("ip link add type veth; test -d /proc/sys/net/ipv6")
+        if tried.returncode != 0:
+            pytest.skip(f"needs a veth and IPv6 in a namespace: {tried.stderr}")
+        lay_cable(namespace)
         yield namespace
 
 

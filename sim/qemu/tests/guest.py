@@ -8,6 +8,7 @@ import subprocess
 
 from guest_image import QEMU, kernel, make_initramfs
 from server import BUILD, TIMEOUT
+from wire_client import CLIENT_MAC, give_addresses
 
 PCI_ADDRESS = "0000:01:00.0"
 SYSFS = f"/sys/bus/pci/devices/{PCI_ADDRESS}"
@@ -28,6 +29,15 @@ KERNEL_FLAGS = (
 
 def pool(node):
     return f"/sys/devices/system/node/node{node}/hugepages/hugepages-2048kB"
+
+
+def lay_cable(namespace):
+    """Makes a veth with eth0, the client's end, and wire0, which Linux leaves to the card."""
+    namespace.run(
+        f"ip link add name wire0 arp off type veth peer name eth0 address {CLIENT_MAC};"
+        "echo 1 >/proc/sys/net/ipv6/conf/wire0/disable_ipv6; ip link set wire0 up"
+    )
+    give_addresses(namespace)
 
 
 def qemu_command(initramfs, console, shell, monitor, qtest):
@@ -73,13 +83,14 @@ class Guest:
     """`run` and `attempt` work inside the guest, and `card` works on the card from outside.
 
     The cable is `interface`, in `namespace`. The processes end when `stack` closes.
+    `amend` is for make_initramfs.
     """
 
-    def __init__(self, directory, namespace, interface, stack):
+    def __init__(self, directory, namespace, interface, stack, amend=None):
         self._directory, self._stack = directory, stack
         self._faults = 0
         self._shell, self._control = Lines("the guest", stack), Lines("the card", stack)
-        initramfs = make_initramfs(directory)
+        initramfs = make_initramfs(directory, amend)
         stack.callback(initramfs.unlink)
         proxy, qtest = socket.socketpair(), socket.socketpair()
 

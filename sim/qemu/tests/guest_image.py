@@ -42,11 +42,14 @@ def contents():
     return files
 
 
-def make_initramfs(directory):
+def make_initramfs(directory, amend=None):
+    """`amend(tree)` may change the guest's files."""
     tree, archive = directory / "tree", directory / "initramfs"
     for path, source in contents().items():
         (tree / path).parent.mkdir(parents=True, exist_ok=True)
         shutil.copy(source, tree / path)
+    if amend:
+        amend(tree)
     subprocess.run(
         "chmod -R a+rX . && find . | bin/busybox cpio -o -H newc -R 0:0 >../initramfs",
         shell=True,

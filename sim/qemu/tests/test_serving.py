@@ -10,7 +10,14 @@ import kw_abi
 from guest_server import serving
 from keywayctl_dump import read_tables
 from server import TIMEOUT, wait_until
-from wire_client import CARD, CARD_MAC, ask, each_version, set_request
+from wire_client import (
+    CARD,
+    CARD_MAC,
+    ask,
+    check_tcp_passes_through_the_slow_ring,
+    each_version,
+    set_request,
+)
 
 CONTROL = "/run/control"
 
@@ -65,14 +72,7 @@ def test_each_worker_is_woken_by_its_own_vector(guest, network):
 
 @each_version
 def test_tcp_passes_through_the_slow_ring(network, version):
-    memcache, value = network.memcache(version), random.Random(version).randbytes(200_000)
-    before = network.counters()
-    with network.counting():
-        assert memcache.set("large", value)
-        assert memcache.get("large") == value
-    after = network.counters()
-    for name in ("slow_frames", "slow_to_host", "slow_from_host", "tx_frames"):
-        assert after[name] - before[name] > len(value) // 1500
+    check_tcp_passes_through_the_slow_ring(network, version)
 
 
 def test_concurrent_incr_loses_nothing(network):

@@ -163,18 +163,22 @@ static void publish_room(struct heap *heap) {
     RELAXED_STORE(heap->state->room, heap->state->working_room);
 }
 
-void heap_init(struct heap *heap, struct heap_state *state, uint8_t *base, uint64_t size) {
-    state->shift = MIN_SHIFT;
-    while (size >> state->shift > UINT32_MAX)
-        state->shift++;
-    state->size = size;
-    state->headroom = size / MIN_HEADROOM_DIVISOR;
+void heap_attach(struct heap *heap, struct heap_state *state, uint8_t *base) {
     *heap = (struct heap){
         .base = base,
         .shift = state->shift,
         .state = state,
         .lock = PTHREAD_ADAPTIVE_MUTEX_INITIALIZER_NP,
     };
+}
+
+void heap_init(struct heap *heap, struct heap_state *state, uint8_t *base, uint64_t size) {
+    state->shift = MIN_SHIFT;
+    while (size >> state->shift > UINT32_MAX)
+        state->shift++;
+    state->size = size;
+    state->headroom = size / MIN_HEADROOM_DIVISOR;
+    heap_attach(heap, state, base);
     // The first unit would be reference 0, and the last is a piece that is never free.
     add_hole(heap, 1, (uint32_t)(size >> state->shift) - 2);
     publish_room(heap);
@@ -256,7 +260,8 @@ static uint8_t *next_run(const struct heap *heap, struct position *at, size_t *s
     return run;
 }
 
-void heap_read(const struct heap *heap, heap_ref block, size_t offset, void *out, size_t size) {
+void heap_read_pieces(const struct heap *heap, heap_ref block, size_t offset, void *out,
+                      size_t size) {
     struct position at = {block, offset};
     for (size_t done = 0; done < size;) {
         size_t count = size - done;
@@ -266,7 +271,8 @@ void heap_read(const struct heap *heap, heap_ref block, size_t offset, void *out
     }
 }
 
-void heap_write(struct heap *heap, heap_ref block, size_t offset, const void *data, size_t size) {
+void heap_write_pieces(struct heap *heap, heap_ref block, size_t offset, const void *data,
+                       size_t size) {
     struct position at = {block, offset};
     for (size_t done = 0; done < size;) {
         size_t count = size - done;

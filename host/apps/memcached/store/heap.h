@@ -10,6 +10,7 @@
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
+#include <string.h>
 
 #define HEAP_CLASSES 1024
 #define HEAP_CONTIGUOUS 48 // this many bytes at the start of a block are in one piece
@@ -52,6 +53,9 @@ struct heap_claim {
 // Formats `size` bytes at `base`. Both they and `state` must be zero.
 void heap_init(struct heap *heap, struct heap_state *state, uint8_t *base, uint64_t size);
 
+// Uses what heap_init has formatted, and changes nothing.
+void heap_attach(struct heap *heap, struct heap_state *state, uint8_t *base);
+
 // Frees `old`, which may be 0, and returns a block of `size` undefined bytes. Without room for
 // that it returns 0, leaves `old` intact and fills in `claim`.
 heap_ref heap_replace(struct heap *heap, heap_ref old, size_t size, struct heap_claim *claim);
@@ -62,8 +66,10 @@ bool heap_can_meet(const struct heap *heap, const struct heap_claim *claim);
 void heap_hold_claim(struct heap *heap, struct heap_claim *claim);
 void heap_drop_claim(struct heap *heap, struct heap_claim *claim);
 
-void heap_read(const struct heap *heap, heap_ref block, size_t offset, void *out, size_t size);
-void heap_write(struct heap *heap, heap_ref block, size_t offset, const void *data, size_t size);
+void heap_read_pieces(const struct heap *heap, heap_ref block, size_t offset, void *out,
+                      size_t size);
+void heap_write_pieces(struct heap *heap, heap_ref block, size_t offset, const void *data,
+                       size_t size);
 
 static inline struct heap_piece *heap_piece(const struct heap *heap, heap_ref ref) {
     return (struct heap_piece *)(heap->base + ((size_t)ref << heap->shift));
@@ -76,4 +82,20 @@ static inline void *heap_bytes(const struct heap *heap, heap_ref block) {
 // How many of a block's bytes are at heap_bytes.
 static inline size_t heap_span(const struct heap *heap, heap_ref block) {
     return ((size_t)heap_piece(heap, block)->units << heap->shift) - sizeof(struct heap_piece);
+}
+
+static inline void heap_read(const struct heap *heap, heap_ref block, size_t offset, void *out,
+                             size_t size) {
+    if (size > 0 && offset + size <= heap_span(heap, block))
+        memcpy(out, (const uint8_t *)heap_bytes(heap, block) + offset, size);
+    else
+        heap_read_pieces(heap, block, offset, out, size);
+}
+
+static inline void heap_write(struct heap *heap, heap_ref block, size_t offset, const void *data,
+                              size_t size) {
+    if (size > 0 && offset + size <= heap_span(heap, block))
+        memcpy((uint8_t *)heap_bytes(heap, block) + offset, data, size);
+    else
+        heap_write_pieces(heap, block, offset, data, size);
 }

@@ -7,15 +7,14 @@
 
 #include "layout.h"
 
-uint64_t index_hash(const struct store *store, struct store_key key);
-
 static inline size_t index_bucket(const struct store *store, unsigned partition, uint64_t hash) {
     uint64_t count = store->buckets_per_partition;
     return partition * count + ((hash >> 32) * count >> 32);
 }
 
 // The link that names the key's item, or the empty link where it belongs.
-heap_ref *index_find(const struct store *store, struct store_key key, uint64_t hash);
+heap_ref *index_finish_search(const struct store *store, const struct store_key *key,
+                              const struct store_search *search, uint64_t *hash);
 // Returns the key's hash.
 uint64_t index_remove(struct store *store, unsigned partition, heap_ref ref);
 // As store_walk, but with the dead items too.

@@ -1,10 +1,10 @@
 // The store's file: a header, the partitions, their index buckets and ghosts, then the heap.
 #pragma once
 
+#include "pages.h"
 #include "relaxed.h"
 #include "store.h"
 
-#define STORE_FORMAT 2
 #define COHORTS 32
 #define SIZE_CLASSES 64 // two for each doubling
 #define NO_CAS UINT64_MAX
@@ -62,6 +62,7 @@ struct header {
     int64_t clock_offset_ns;
     // The generation in the high half. The low half is the time at which it goes up by one.
     _Atomic uint64_t flush;
+    atomic_bool ever_flushed; // until then a read need not look at its partition
     _Alignas(64) _Atomic uint64_t last_cas;
     _Alignas(64) struct hand hand;
     struct rent rent;
@@ -75,8 +76,7 @@ struct store {
     heap_ref *buckets;
     uint16_t *ghosts; // for each bucket, a trace of the last item evicted from it
     uint32_t buckets_per_partition;
-    int fd;
-    size_t file_size;
+    struct pages pages;
     struct heap heap;
     pthread_mutex_t hand_lock; // for choosing the next partition to evict from
 };

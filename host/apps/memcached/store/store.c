@@ -1,7 +1,6 @@
 #include <errno.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/mman.h>
 #include <sys/random.h>
 #include <time.h>
 #include <unistd.h>
@@ -25,7 +24,22 @@ static size_t index_bytes(const struct store *store, unsigned partitions) {
     return (bytes + 63) / 64 * 64;
 }
 
+static size_t fixed_bytes(unsigned partitions) {
+    return sizeof(struct header) + partitions * sizeof(struct partition);
+}
+
+// Returns where the heap starts.
+static uint8_t *lay_out(struct store *store, unsigned partitions) {
+    store->header = (struct header *)store->pages.start;
+    store->partitions = (struct partition *)(store->header + 1);
+    store->buckets = (heap_ref *)(store->partitions + partitions);
+    store->ghosts =
+        (uint16_t *)(store->buckets + (size_t)partitions * store->buckets_per_partition);
+    return (uint8_t *)store->buckets + index_bytes(store, partitions);
+}
+
 static void format(struct store *store, uint64_t limit, unsigned partitions, uint64_t seed) {
+    uint8_t *heap = lay_out(store, partitions);
     struct header *header = store->header;
     header->format = STORE_FORMAT;
     header->partitions = partitions;
@@ -34,57 +48,61 @@ static void format(struct store *store, uint64_t limit, unsigned partitions, uin
     header->clock_offset_ns = clock_ns(CLOCK_REALTIME) - clock_ns(CLOCK_MONOTONIC);
     header->flush = STORE_NEVER;
     header->rent.par = 1;
-
-    store->partitions = (struct partition *)(header + 1);
     for (unsigned i = 0; i < partitions; i++) {
         store->partitions[i].oldest_cas = store->partitions[i].hand_cas = NO_CAS;
         store->partitions[i].first_expiry = STORE_NEVER;
     }
-    store->buckets = (heap_ref *)(store->partitions + partitions);
-    store->ghosts =
-        (uint16_t *)(store->buckets + (size_t)partitions * store->buckets_per_partition);
-    size_t index = index_bytes(store, partitions);
-    heap_init(&store->heap, &header->heap, (uint8_t *)store->buckets + index, limit - index);
+    heap_init(&store->heap, &header->heap, heap, limit - index_bytes(store, partitions));
 }
 
-static bool map_file(struct store *store) {
-    store->fd = memfd_create("keyway-memcached", MFD_CLOEXEC);
-    if (store->fd < 0 || ftruncate(store->fd, (off_t)store->file_size))
-        return false;
-    void *file = mmap(NULL, store->file_size, PROT_READ | PROT_WRITE, MAP_SHARED, store->fd, 0);
-    if (file == MAP_FAILED)
-        return false;
-    madvise(file, store->file_size, MADV_HUGEPAGE); // only advice, so a refusal does not matter
-    store->header = file;
-    return true;
+static struct store *new_store(uint64_t limit, unsigned partitions) {
+    struct store *store = aligned_alloc(_Alignof(struct store), sizeof *store);
+    if (store)
+        *store = (struct store){
+            .buckets_per_partition = (uint32_t)((limit / BYTES_PER_BUCKET - 1) / partitions + 1),
+            .hand_lock = PTHREAD_MUTEX_INITIALIZER,
+        };
+    return store;
 }
 
 struct store *store_create(uint64_t limit, unsigned partitions) {
-    struct store *store = aligned_alloc(_Alignof(struct store), sizeof *store);
-    if (!store)
-        return NULL;
-    *store = (struct store){
-        .buckets_per_partition = (uint32_t)((limit / BYTES_PER_BUCKET - 1) / partitions + 1),
-        .fd = -1,
-        .file_size = sizeof(struct header) + partitions * sizeof(struct partition) + limit,
-        .hand_lock = PTHREAD_MUTEX_INITIALIZER,
-    };
+    struct store *store = new_store(limit, partitions);
+    size_t fixed = fixed_bytes(partitions);
     uint64_t seed;
-    if (getrandom(&seed, sizeof seed, 0) != sizeof seed || !map_file(store)) {
-        int cause = errno;
-        store_destroy(store);
-        errno = cause;
+    if (!store || getrandom(&seed, sizeof seed, 0) != sizeof seed ||
+        !pages_open(&store->pages, fixed + limit, fixed + index_bytes(store, partitions))) {
+        free(store);
         return NULL;
     }
     format(store, limit, partitions, seed);
     return store;
 }
 
+struct store *store_adopt(int fd, uint64_t limit, unsigned partitions) {
+    struct store *store = new_store(limit, partitions);
+    if (!store)
+        close(fd);
+    if (!store || !pages_adopt(&store->pages, fd, fixed_bytes(partitions) + limit)) {
+        free(store);
+        return NULL;
+    }
+    uint8_t *heap = lay_out(store, partitions);
+    struct header *header = store->header;
+    if (header->format != STORE_FORMAT || header->limit != limit) {
+        store_destroy(store);
+        errno = EINVAL;
+        return NULL;
+    }
+    heap_attach(&store->heap, &header->heap, heap);
+    return store;
+}
+
+int store_file(const struct store *store) {
+    return store->pages.fd;
+}
+
 void store_destroy(struct store *store) {
-    if (store->header)
-        munmap(store->header, store->file_size);
-    if (store->fd >= 0)
-        close(store->fd);
+    pages_close(&store->pages);
     free(store);
 }
 
@@ -106,6 +124,7 @@ uint32_t store_generation(const struct store *store) {
 }
 
 void store_flush(struct store *store, uint32_t when) {
+    atomic_store(&store->header->ever_flushed, true);
     uint64_t flush = atomic_load(&store->header->flush), next;
     do {
         uint64_t generation = generation_of(store, flush);
@@ -140,25 +159,24 @@ void store_drop_claim(struct store *store, struct heap_claim *claim) {
     heap_drop_claim(&store->heap, claim);
 }
 
-static enum store_presence presence_of(const struct store *store, unsigned index,
-                                       const struct item *item) {
+static inline enum store_presence presence_of(const struct store *store, unsigned index,
+                                              const struct item *item) {
     const struct partition *partition = &store->partitions[index];
-    if (RELAXED_LOAD(partition->generation) != store_generation(store) ||
-        item->cas <= partition->flushed_cas)
+    if (atomic_load(&store->header->ever_flushed) &&
+        (RELAXED_LOAD(partition->generation) != store_generation(store) ||
+         item->cas <= partition->flushed_cas))
         return STORE_FLUSHED;
     return has_come(store, item->expiry) ? STORE_EXPIRED : STORE_LIVE;
 }
 
-struct store_slot store_find(const struct store *store, struct store_key key) {
-    uint64_t hash = index_hash(store, key);
-    struct store_slot slot = {key, hash, index_find(store, key, hash), STORE_ABSENT, NULL};
-    if (!*slot.link)
-        return slot;
-    struct item *item = item_at(store, *slot.link);
-    slot.presence = presence_of(store, key.partition, item);
-    if (slot.presence == STORE_LIVE)
-        slot.item = item;
-    return slot;
+void store_finish_search(const struct store *store, const struct store_search *search,
+                         struct store_slot *slot) {
+    slot->hash = search->hash;
+    slot->link =
+        search->found ? search->link : index_finish_search(store, &slot->key, search, &slot->hash);
+    struct item *item = *slot->link ? item_at(store, *slot->link) : NULL;
+    slot->presence = item ? presence_of(store, slot->key.partition, item) : STORE_ABSENT;
+    slot->item = slot->presence == STORE_LIVE ? item : NULL;
 }
 
 struct walk {
@@ -186,10 +204,11 @@ uint32_t store_idle_time(const struct store *store, const struct item *item) {
 }
 
 void store_mark_fetched(const struct store *store, struct item *item) {
-    // Readers that race agree on all but the second, and a hot item is written once in each.
+    // Readers that race may count as one. A hot item's count is full, so it is written only once a
+    // second, and its cache line stays shared.
     uint32_t old = RELAXED_LOAD(item->marks);
-    uint32_t marks =
-        store_now(store) << ITEM_ACCESS_SHIFT | (old & (ITEM_STATES | ITEM_READS)) | ITEM_FETCHED;
+    uint32_t marks = store_now(store) << ITEM_ACCESS_SHIFT |
+                     (store_one_more_read(old) & (ITEM_STATES | ITEM_READS)) | ITEM_FETCHED;
     if (marks != old)
         RELAXED_STORE(item->marks, marks);
 }
@@ -228,7 +247,7 @@ static void set_expiry(struct partition *partition, struct item *item, uint32_t 
 bool store_put(struct store *store, struct store_slot *slot, const struct store_value *value,
                struct heap_claim *claim) {
     // A value that may derive from a live item stays in that item's generation, so that a flush
-    // since store_find takes it too.
+    // since the item was found takes it too.
     struct partition *partition = slot->item ? &store->partitions[slot->key.partition]
                                              : store_enter(store, slot->key.partition);
     heap_ref old_ref = *slot->link;
@@ -244,6 +263,7 @@ bool store_put(struct store *store, struct store_slot *slot, const struct store_
         queue_remove(store, partition, old_ref, old.older, old.newer);
 
     struct item *item = item_at(store, ref);
+    pages_note_use(&store->pages, (const uint8_t *)item + heap_span(&store->heap, ref));
     item->cas = atomic_fetch_add(&store->header->last_cas, size) + size;
     memcpy(item->children, old.children, sizeof item->children);
     item->flags = value->flags;

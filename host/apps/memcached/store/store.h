@@ -5,8 +5,11 @@
 #pragma once
 
 #include "heap.h"
+#include "relaxed.h"
 
+#define STORE_FORMAT 2
 #define STORE_MAX_KEY 250
+#define STORE_MAX_WANTED 4
 #define STORE_NEVER UINT32_MAX
 #define STORE_NO_PARTITION UINT32_MAX
 
@@ -69,10 +72,26 @@ struct store_slot {
     struct item *item; // null unless live
 };
 
+// How far the search for a key has got. A write to the partition spoils it.
+struct store_search {
+    heap_ref *link; // null before the search starts
+    uint64_t hash;
+    const uint8_t *key;
+    uint16_t partition;
+    uint8_t key_size;
+    uint8_t depth; // only its low bits matter
+    bool past_bucket, found;
+    bool to_write;
+};
+
 // ---- With no lease ----
 
 // `limit` bytes hold the items and the index. Returns null and sets errno on failure.
 struct store *store_create(uint64_t limit, unsigned partitions);
+// The same for another process's store_file, which it owns and leaves as it is. The two must take
+// turns, with no lease held in between. EINVAL means that the file has another limit or format.
+struct store *store_adopt(int fd, uint64_t limit, unsigned partitions);
+int store_file(const struct store *store);
 void store_destroy(struct store *store);
 
 // Follows the monotonic clock, so setting the date expires nothing.
@@ -95,7 +114,17 @@ void store_drop_claim(struct store *store, struct heap_claim *claim);
 
 // ---- Under a read lease ----
 
-struct store_slot store_find(const struct store *store, struct store_key key);
+// These two take a search one cache miss further, without waiting for it. Each names the addresses
+// that the next step will read, and returns how many, which is 0 at the end. With `to_write` they
+// also name what replacing the item would touch.
+size_t store_start_search(const struct store *store, const struct store_key *key, bool to_write,
+                          struct store_search *search, const void *wanted[STORE_MAX_WANTED]);
+size_t store_advance_search(const struct store *store, struct store_search *search,
+                            const void *wanted[STORE_MAX_WANTED]);
+// Ends the search for slot->key, from wherever it is, and fills in the rest of the slot.
+void store_finish_search(const struct store *store, const struct store_search *search,
+                         struct store_slot *slot);
+
 // Copies the item's value_size bytes.
 void store_read(const struct store *store, const struct item *item, void *out);
 
@@ -110,23 +139,25 @@ static inline unsigned store_state(const struct item *item) {
 
 // Seconds since the item was written or fetched.
 uint32_t store_idle_time(const struct store *store, const struct item *item);
-// Sets ITEM_FETCHED and the time of the last access. Eviction heeds neither.
+// Counts a read, and sets ITEM_FETCHED and the time of the last access. Eviction heeds only the
+// count.
 void store_mark_fetched(const struct store *store, struct item *item);
 
+static inline uint32_t store_one_more_read(uint32_t marks) {
+    return marks + ((marks & ITEM_READS) != ITEM_READS ? ITEM_ONE_READ : 0);
+}
+
+// ---- Under a write lease ----
+
+// Counts a read.
 static inline void store_mark_used(struct item *item) {
-    // Stopping keeps a hot item's cache line shared. Readers that race may count as one.
-    uint32_t marks = atomic_load_explicit(&item->marks, memory_order_relaxed);
-    if ((marks & ITEM_READS) != ITEM_READS)
-        atomic_compare_exchange_strong_explicit(&item->marks, &marks, marks + ITEM_ONE_READ,
-                                                memory_order_relaxed, memory_order_relaxed);
+    RELAXED_STORE(item->marks, store_one_more_read(RELAXED_LOAD(item->marks)));
 }
 
 // The item will outlast eviction's next look at it.
 static inline void store_mark_wanted(struct item *item) {
-    atomic_fetch_or_explicit(&item->marks, ITEM_READS, memory_order_relaxed);
+    RELAXED_STORE(item->marks, RELAXED_LOAD(item->marks) | ITEM_READS);
 }
-
-// ---- Under a write lease ----
 
 // Puts the value in place of any other, and leaves its item in the slot. With no room it returns
 // false, changes nothing and fills in `claim`: evict until store_can_meet, and try again.

@@ -6,3 +6,5 @@ executable(
 )
 
 subdir('cache')
+subdir('worker')
+subdir('scheduler')

@@ -14,6 +14,7 @@ export KEYWAY_BUILD := $(BUILD)
 include toolchain/toolchain.mk
 include toolchain/dpdk.mk
 include hw/rtl/rtl.mk
+include hw/formal/formal.mk
 include bitstreams/bitstreams.mk
 include tools/lint.mk
 include sim/bench/bench.mk

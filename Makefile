@@ -23,6 +23,7 @@ include sim/check/check.mk
 include sim/lab/lab.mk
 include tools/kwtools/report/report.mk
 include sim/equivalence/equivalence.mk
+include sim/coverage/coverage.mk
 include sim/qemu/qemu.mk
 include host/bench/bench.mk
 include host/fuzz/fuzz.mk

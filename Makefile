@@ -25,6 +25,7 @@ include tools/kwtools/report/report.mk
 include sim/equivalence/equivalence.mk
 include sim/coverage/coverage.mk
 include sim/qemu/qemu.mk
+include hw/p4/p4.mk
 include host/bench/bench.mk
 include host/fuzz/fuzz.mk
 include host/tests/linearizability/linearizability.mk

@@ -1,0 +1,1 @@
+"""Builds the P4 reference and fills its tables."""

@@ -28,6 +28,7 @@ subdir('fuzz')
 
 subdir('apps/memcached')
 subdir('apps/rocksdb')
+subdir('apps/search')
 subdir('apps/spin')
 subdir('workload')
 subdir('tools/common')

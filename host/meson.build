@@ -27,6 +27,7 @@ keyway = declare_dependency(
 subdir('fuzz')
 
 subdir('apps/memcached')
+subdir('apps/openflow')
 subdir('apps/rocksdb')
 subdir('apps/search')
 subdir('apps/spin')

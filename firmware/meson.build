@@ -4,6 +4,7 @@ keyway_firmware = custom_target(
         generated / 'gen/kw_abi.py',
         'kwfw/__init__.py',
         'kwfw/cli.py',
+        'kwfw/explain.py',
         'kwfw/fields.py',
         'kwfw/image.py',
         'kwfw/program.py',
@@ -22,11 +23,4 @@ memcached_firmware = custom_target(
     output: 'memcached_firmware.c',
     input: memcached_programs,
     command: compile_firmware + ['--c-array', 'memcached_firmware'],
-)
-custom_target(
-    output: 'memcached.kwfw',
-    input: memcached_programs,
-    command: compile_firmware,
-    install: true,
-    install_dir: get_option('datadir') / 'keyway',
 )

@@ -6,7 +6,7 @@ import re
 import sys
 from pathlib import Path
 
-from . import image
+from . import explain, image
 from .program import parse
 from .source import FirmwareError, Place
 
@@ -70,6 +70,14 @@ def argument_parser() -> argparse.ArgumentParser:
         metavar="NAME",
         type=c_identifier,
         help="write C source that defines the image as NAME and NAME_size",
+    )
+    explain.add_arguments(
+        commands.add_parser(
+            "explain",
+            help="say what the card would do with each frame of a capture",
+            description="Gives each frame's rule, key and partition, or why it is no request.",
+            allow_abbrev=False,
+        )
     )
     return parser
 

@@ -6,7 +6,7 @@ from pathlib import Path
 from kw_abi import Access, ImageClass, Rule
 
 from . import fields, values
-from .source import FirmwareError, Line, Place, read_lines, shown
+from .source import FirmwareError, Line, Place, read_bytes, read_lines, shown
 
 VERSION = 1
 ACCESSES = {access.name.lower(): access for access in Access}
@@ -121,8 +121,9 @@ def parse_rule(line: Line, port: fields.Fields) -> Block:
     return block
 
 
-def parse(path: Path) -> Program:
-    lines = read_lines(path)
+def parse(path: Path, data: bytes | None = None) -> Program:
+    """`data` is the file's, if that has been read already."""
+    lines = read_lines(path, read_bytes(path) if data is None else data)
     parse_version(next(lines, Line(Place(path, 1), [])))
     classes: list[RequestClass] = []
     blocks: list[Block] = []

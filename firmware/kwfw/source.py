@@ -8,6 +8,9 @@ from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
+import kw_abi
+
+IMAGE_MAGIC = kw_abi.IMAGE_MAGIC.to_bytes(4, "little")
 MAX_SOURCE_BYTES = 1 << 20
 # Word processors and chat programs curl the quotes of text that passes through them.
 QUOTES = '"\u201c\u201d\u201e'
@@ -99,16 +102,20 @@ def decode(data: bytes) -> str:
         return data.removeprefix(codecs.BOM_UTF8).decode("cp1252", "replace")
 
 
-def read_lines(path: Path) -> Iterator[Line]:
-    """Yields each line that holds a statement."""
+def read_bytes(path: Path) -> bytes:
+    """The file, or one byte more of it than a program may have."""
     try:
         with path.open("rb") as file:
-            data = file.read(MAX_SOURCE_BYTES + 1)
+            return file.read(MAX_SOURCE_BYTES + 1)
     except OSError as error:
         raise FirmwareError(Place(path), f"cannot read it: {error.strerror}") from error
+
+
+def read_lines(path: Path, data: bytes) -> Iterator[Line]:
+    """Yields each line that holds a statement."""
     if len(data) > MAX_SOURCE_BYTES:
         raise FirmwareError(Place(path), f"a program is at most {MAX_SOURCE_BYTES} bytes")
-    if data.startswith(b"KWFW"):
+    if data.startswith(IMAGE_MAGIC):
         raise FirmwareError(Place(path), "this is a compiled image, not a program")
 
     for number, text in enumerate(re.split(r"\r*\n|\r", decode(data)), start=1):

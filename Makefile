@@ -29,6 +29,8 @@ include hw/p4/p4.mk
 include host/bench/bench.mk
 include host/fuzz/fuzz.mk
 include host/tests/linearizability/linearizability.mk
+include host/tests/soak/soak.mk
+include host/tests/tsan.mk
 
 # -O1 with line tables alone compiles in half the time, and a report still names every frame's line.
 SANITIZE := -Db_sanitize=address,undefined -Db_lundef=false -Doptimization=1 -Ddebug=false \

@@ -3,6 +3,7 @@ subdir('engines')
 subdir('preempt')
 subdir('rocksdb')
 subdir('runtime')
+subdir('soak')
 
 executable(
     'memcached-store-test',

@@ -28,6 +28,7 @@ include sim/qemu/qemu.mk
 include hw/p4/p4.mk
 include host/bench/bench.mk
 include host/fuzz/fuzz.mk
+include packaging/packaging.mk
 include host/tests/linearizability/linearizability.mk
 include host/tests/soak/soak.mk
 include host/tests/tsan.mk

@@ -4,6 +4,7 @@
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
+#include <string.h>
 
 struct kw_buffer {
     uint8_t *data;
@@ -24,6 +25,14 @@ static inline uint8_t *kw_buffer_extend(struct kw_buffer *buffer, size_t size) {
         return NULL;
     buffer->size += size;
     return buffer->data + buffer->size - size;
+}
+
+// False, with nothing changed, if memory ran out.
+static inline bool kw_buffer_append(struct kw_buffer *buffer, const void *data, size_t size) {
+    uint8_t *end = kw_buffer_extend(buffer, size);
+    if (end)
+        memcpy(end, data, size);
+    return end != NULL;
 }
 
 // Empties the buffer. It keeps its memory for the next use, unless that is over `keep` bytes.

@@ -21,10 +21,7 @@ void *kw_bundle_add(struct kw_bundle *bundle, const char *name, int descriptor, 
     struct header header = {.size = size};
     memcpy(header.name, name, strnlen(name, sizeof header.name - 1));
     if (descriptor != KW_NO_DESCRIPTOR) {
-        uint8_t *place = kw_buffer_extend(&bundle->descriptors, sizeof descriptor);
-        if (place)
-            memcpy(place, &descriptor, sizeof descriptor);
-        bundle->failed |= !place;
+        bundle->failed |= !kw_buffer_append(&bundle->descriptors, &descriptor, sizeof descriptor);
         header.descriptor = descriptor_count(bundle);
     }
     uint8_t *item =

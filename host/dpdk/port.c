@@ -223,7 +223,7 @@ static void stats(struct kw_frame_port *self,
     visit(arg, "port_rx_errors", driver.ierrors);
     visit(arg, "port_tx_errors", driver.oerrors);
     for (unsigned i = 0; i < COUNTERS; i++)
-        visit(arg, names[i], atomic_load_explicit(&port->counters[i], memory_order_relaxed));
+        visit(arg, names[i], kw_tally(&port->counters[i]));
     visit(arg, "port_has_interrupts", self->descriptor >= 0);
 }
 

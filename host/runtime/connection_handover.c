@@ -42,10 +42,7 @@ static void *add_item(struct kw_bundle *bundle, const char *name, int descriptor
 
 static bool fill(struct kw_buffer *buffer, const struct kw_item *item, size_t head) {
     size_t size = item->size - head;
-    uint8_t *room = size > 0 ? kw_buffer_extend(buffer, size) : NULL;
-    if (room)
-        memcpy(room, (const uint8_t *)item->data + head, size);
-    return room || size == 0;
+    return size == 0 || kw_buffer_append(buffer, (const uint8_t *)item->data + head, size);
 }
 
 // ---- Saving ----

@@ -127,8 +127,9 @@ static void lease_command(const struct service *service, struct note *note,
               writes ? KW_WRITE : KW_READ);
     // Only for keywayctl to show.
     if (keys > 0) {
-        frame->key = command_key(command, arguments->at, 0).data;
-        frame->key_size = command_key(command, arguments->at, 0).size;
+        struct store_bytes key = command_key(command, arguments->at, 0);
+        frame->key = key.data;
+        frame->key_size = key.size;
     }
     if (command->effect == FLUSHES)
         lease(frame, FLUSH_PARTITION, KW_WRITE);

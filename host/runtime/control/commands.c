@@ -27,10 +27,7 @@ void kw_control_say(struct kw_control_call *call, const char *format, ...) {
     va_end(arguments);
     size = size < sizeof line ? size : sizeof line - 1;
     line[size++] = '\n';
-    uint8_t *end = call->out_of_memory ? NULL : kw_buffer_extend(call->reply, size);
-    if (end)
-        memcpy(end, line, size);
-    call->out_of_memory = !end;
+    call->out_of_memory = call->out_of_memory || !kw_buffer_append(call->reply, line, size);
 }
 
 static bool help(struct kw_control_call *call) {

@@ -50,10 +50,7 @@ static void keep_counter(void *argument, const char *name, uint64_t value) {
     struct gathering *gathering = argument;
     struct kw_counter_reading counter = {.value = value};
     snprintf(counter.name, sizeof counter.name, "%s", name);
-    uint8_t *end = kw_buffer_extend(&gathering->counters, sizeof counter);
-    if (end)
-        memcpy(end, &counter, sizeof counter);
-    gathering->failed |= !end;
+    gathering->failed |= !kw_buffer_append(&gathering->counters, &counter, sizeof counter);
 }
 
 static bool read_counters(struct kw_reading *reading, struct kw_server *server) {

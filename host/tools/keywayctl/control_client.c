@@ -174,8 +174,8 @@ size_t control_count(const struct kw_buffer *records, const char *kind) {
 
 const char *control_match(const struct kw_buffer *records, const char *kind, const char *key,
                           const char *other) {
-    const char *wanted = "", *value, *record = NULL;
-    int size = other ? control_field(other, key, &wanted) : 0;
+    const char *wanted, *value, *record = NULL;
+    int size = control_field(other, key, &wanted);
     while ((record = control_next(records, record, kind)))
         if (control_field(record, key, &value) == size && memcmp(value, wanted, (size_t)size) == 0)
             break;
@@ -184,12 +184,13 @@ const char *control_match(const struct kw_buffer *records, const char *kind, con
 
 uint64_t control_number(const char *record, const char *name) {
     const char *value;
-    return record && control_field(record, name, &value) > 0 ? strtoull(value, NULL, 10) : 0;
+    return control_field(record, name, &value) > 0 ? strtoull(value, NULL, 10) : 0;
 }
 
 int control_field(const char *record, const char *name, const char **value) {
     size_t size = strlen(name);
-    for (const char *space = strchr(record, ' '); space; space = strchr(space + 1, ' ')) {
+    for (const char *space = record ? strchr(record, ' ') : NULL; space;
+         space = strchr(space + 1, ' ')) {
         if (strncmp(space + 1, name, size) == 0 && space[1 + size] == '=') {
             *value = space + 1 + size + 1;
             return (int)strcspn(*value, " ");

@@ -29,5 +29,6 @@ const char *control_match(const struct kw_buffer *records, const char *kind, con
 
 // 0 if the record is null, or lacks the field.
 uint64_t control_number(const char *record, const char *name);
-// Returns the size of a field's value, at which it points `value`: 0 if the record lacks it.
+// Returns the size of a field's value, at which it points `value`: 0 if the record is null, or
+// lacks it.
 int control_field(const char *record, const char *name, const char **value);

@@ -9,7 +9,7 @@ struct histogram histogram_read(const struct kw_buffer *records, const char *kin
     const char *record = control_match(records, kind, "class", class_record), *text;
     struct histogram histogram = {.first_end_ns = control_number(record, "first_end_ns"),
                                   .sum_ns = control_number(record, "sum_ns")};
-    for (bool more = record && control_field(record, "counts", &text) > 0;
+    for (bool more = control_field(record, "counts", &text) > 0;
          more && histogram.buckets < MAX_BUCKETS;) {
         char *end;
         histogram.count += histogram.counts[histogram.buckets++] = strtoull(text, &end, 10);

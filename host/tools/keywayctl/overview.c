@@ -35,8 +35,8 @@ struct text {
 
 static struct text field(const char *record, const char *name) {
     struct text text;
-    const char *value = "";
-    int size = record ? control_field(record, name, &value) : 0;
+    const char *value;
+    int size = control_field(record, name, &value);
     snprintf(text.letters, sizeof text.letters, "%.*s", size, value);
     return text;
 }
@@ -59,10 +59,7 @@ __attribute__((format(printf, 2, 3))) static void add_row(const struct span *spa
     va_start(arguments, format);
     vsnprintf(row.letters, sizeof row.letters, format, arguments);
     va_end(arguments);
-    size_t size = strlen(row.letters) + 1;
-    uint8_t *end = kw_buffer_extend(span->rows, size);
-    if (end)
-        memcpy(end, row.letters, size);
+    kw_buffer_append(span->rows, row.letters, strlen(row.letters) + 1);
 }
 
 // Of a field, since the earlier record of this kind that has the same `key`.

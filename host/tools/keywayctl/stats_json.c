@@ -8,8 +8,8 @@
 
 // A server sends nothing that needs this escaping, but the socket may be another program's.
 static void print_string(const char *record, const char *name) {
-    const char *value = "";
-    int size = record ? control_field(record, name, &value) : 0;
+    const char *value;
+    int size = control_field(record, name, &value);
     putchar('"');
     for (int i = 0; i < size; i++)
         printf("%s%c", value[i] == '"' || value[i] == '\\' ? "\\" : "", value[i]);

@@ -44,8 +44,11 @@ static void a_batch_fills_by_bytes(void) {
     CHECK(!kw_batch_is_full(&batch));
     kw_batch_write(&batch, NULL, ours[1], parts, KW_MAX_WRITE_PARTS);
     CHECK(kw_batch_is_full(&batch) && kw_batch_run(&batch) == 2);
-    for (unsigned i = 0; i < 2; i++)
-        expect_bytes(i, (size_t)batch.transfers[i].result);
+    const size_t sizes[] = {KW_MAX_WRITE_BYTES - each, KW_MAX_WRITE_BYTES};
+    for (unsigned i = 0; i < 2; i++) {
+        CHECK(batch.transfers[i].result == (ssize_t)sizes[i]);
+        expect_bytes(i, sizes[i]);
+    }
 }
 
 static void each_read_has_its_own_result_and_none_waits(void) {

@@ -17,7 +17,7 @@ from binary_client import Op, packet
 from line_server import Client as LineClient
 from memcached_client import MB, Client, DatagramClient, hit, lines, store
 from runtime_probe import pattern, program
-from server import TIMEOUT, free_port, run, wait_until
+from server import SANITIZER_REPORT, TIMEOUT, free_port, run, wait_until
 from upgradable import MEMCACHED_FORMAT, Upgradable, has_ended
 from variants import hands_over, on_soft
 
@@ -383,16 +383,19 @@ def test_the_first_process_stands_in_for_the_one_that_serves(
     variant, tmp_path, victim, how, status
 ):
     server = Upgradable(variant, tmp_path, "keyway-memcached")
-    server.upgrade()
-    server.upgrade()
-    assert "keyway-memcached (deleted)" not in Path(f"/proc/{server.pid}/maps").read_text()
-    heir = os.pidfd_open(server.serving)
-    os.kill(getattr(server, victim), how)
-    assert server.process.wait(TIMEOUT) == status
-    assert select.select([heir], [], [], TIMEOUT)[0]
-    os.close(heir)
-    assert ("ended: Killed" in server.output()) == (status > 0)
-    server._end(signal.SIGKILL)
+    try:
+        server.upgrade()
+        server.upgrade()
+        assert "keyway-memcached (deleted)" not in Path(f"/proc/{server.pid}/maps").read_text()
+        heir = os.pidfd_open(server.serving)
+        os.kill(getattr(server, victim), how)
+        assert server.process.wait(TIMEOUT) == status
+        assert select.select([heir], [], [], TIMEOUT)[0]
+        os.close(heir)
+        assert ("ended: Killed" in server.output()) == (status > 0)
+    finally:
+        server._end(signal.SIGKILL)
+    assert not SANITIZER_REPORT.search(server.output()), server.output()
 
 
 def test_a_daemon_keeps_its_pid_file_and_its_unix_socket(bin_dir, tmp_path):

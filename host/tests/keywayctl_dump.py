@@ -8,12 +8,12 @@ from server import TIMEOUT, run, wait_until
 GREETING = b"keyway-control 1\n"
 
 
-def keywayctl(bin_dir, path, **options):
-    return run(bin_dir / "keywayctl", "--control", path, "dump", **options)
+def keywayctl(bin_dir, path, *words, **options):
+    return run(bin_dir / "keywayctl", "--control", path, *words, **options)
 
 
 def dump(bin_dir, path):
-    return read_tables(keywayctl(bin_dir, path))
+    return read_tables(keywayctl(bin_dir, path, "dump"))
 
 
 def read_tables(result):

@@ -1,5 +1,6 @@
 """Runs a server for a test: on free ports, and stopped by its pid with its exit checked."""
 
+import contextlib
 import os
 import random
 import re
@@ -110,6 +111,16 @@ class Server(Endpoint):
             return self._final_output
         return self._log.read_text(errors="replace")
 
+    @contextlib.contextmanager
+    def frozen(self):
+        """No thread of the server runs inside this block."""
+        self.process.send_signal(signal.SIGSTOP)
+        try:
+            os.waitpid(self.process.pid, os.WUNTRACED)
+            yield
+        finally:
+            self.process.send_signal(signal.SIGCONT)
+
     def stop(self, how=signal.SIGTERM):
         """Stops the server, which must exit 0 with no sanitizer report. Safe to repeat."""
         if self._final_output is not None:
@@ -159,3 +170,10 @@ def stock_memcached(*args, **options):
     """The memcached on PATH, on loopback."""
     user = ["-u", "root"] if os.geteuid() == 0 else []
     return Server("memcached", "-l", LOOPBACK, *user, *args, **options)
+
+
+def stock_redis(prefix=()):
+    """The redis-server on PATH, on loopback, storing nothing."""
+    # Server gives the port as `-p N`, which redis-server does not take.
+    script = f'exec "$0" --port "$2" --bind {LOOPBACK} --save "" --appendonly no'
+    return Server("redis-server", udp=False, prefix=(*prefix, "sh", "-c", script))

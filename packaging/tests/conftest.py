@@ -1,6 +1,5 @@
 """One installation and one package, which the tests share."""
 
-import re
 import shlex
 from pathlib import Path
 
@@ -9,7 +8,7 @@ import pytest
 pytest.register_assert_rewrite("installation")
 
 from cable import own_network  # noqa: E402
-from installation import CHECKOUT, make, output, public_directory  # noqa: E402
+from installation import commands_under, make, output, public_directory  # noqa: E402
 
 
 @pytest.fixture(scope="module")
@@ -35,8 +34,7 @@ def package(tmp_path_factory):
 @pytest.fixture(scope="module")
 def example(installation, tmp_path_factory):
     """Built by the commands in docs/install.md."""
-    page = (CHECKOUT / "docs/install.md").read_text()
-    commands = re.search(r"## Building an application\n.*?```sh\n(.*?)```", page, re.DOTALL)[1]
+    commands = commands_under("Building an application")
     directory = tmp_path_factory.mktemp("example")
     commands = commands.replace("prefix=/usr", f"prefix={installation.prefix}")
     installation.run("sh", "-ec", f"cd {shlex.quote(str(directory))}\n{commands}")

@@ -15,8 +15,13 @@ from server import BUILD, TIMEOUT, Server
 
 CHECKOUT = Path(__file__).resolve().parents[2]
 TOOLCHAIN = Path(os.environ.get("KEYWAY_TOOLCHAIN", CHECKOUT / ".toolchain"))
+PAGE = (CHECKOUT / "docs/install.md").read_text()
 SERVERS = ["keyway-memcached", "keyway-openflow", "keyway-rocksdb", "keyway-search"]
 DEVICES = pytest.mark.parametrize("device", ["soft", "sim"])
+
+
+def commands_under(heading):
+    return re.search(rf"# {heading}\n.*?```sh\n(.*?)```", PAGE, re.DOTALL)[1]
 
 
 def attempt(*command, **options):

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 
 from harness.bench import Bench
 from harness.machine import pinned
-from server import BIN_DIRS, LOOPBACK, Server, stock_memcached
+from server import BIN_DIRS, Server, stock_memcached, stock_redis
 
 BIN = BIN_DIRS["plain"]
 MEGABYTES = 1024  # nothing is evicted
@@ -91,7 +91,4 @@ def memcached(bench: Bench, threads: int = 1, keys: int = 0) -> Started:
 
 
 def redis(bench: Bench) -> Started:
-    # Server gives the port as `-p N`, which redis-server does not take.
-    script = f'exec "$0" --port "$2" --bind {LOOPBACK} --save "" --appendonly no'
-    prefix = (*pinned(bench.server_core), "sh", "-c", script)
-    return subject(Server("redis-server", udp=False, prefix=prefix), "resp")
+    return subject(stock_redis(prefix=pinned(bench.server_core)), "resp")

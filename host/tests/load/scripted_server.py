@@ -2,16 +2,14 @@
 
 import contextlib
 import socket
-import struct
 import threading
 
+from memcached_client import UDP_HEADER
 from server import LOOPBACK
-
-HEADER = struct.Struct("!4H")
 
 
 def datagram(request_id, payload, index=0, total=1):
-    return HEADER.pack(request_id, index, total, 0) + payload
+    return UDP_HEADER.pack(request_id, index, total, 0) + payload
 
 
 class Scripted(contextlib.AbstractContextManager):
@@ -45,7 +43,7 @@ class ScriptedUdp(Scripted):
 
     def _step(self):
         data, sender = self._socket.recvfrom(65536)
-        for reply in self._script(HEADER.unpack_from(data)[0], data[HEADER.size :]):
+        for reply in self._script(UDP_HEADER.unpack_from(data)[0], data[UDP_HEADER.size :]):
             self._socket.sendto(reply, sender)
 
 

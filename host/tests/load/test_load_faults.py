@@ -4,13 +4,12 @@ import itertools
 import signal
 import socket
 import time
-from types import SimpleNamespace
 
 import pytest
 
 from load_command import Load, schedule
 from scripted_server import ScriptedTcp, ScriptedUdp, datagram
-from server import BIN_DIRS, LOOPBACK, wait_until
+from server import BIN_DIRS, LOOPBACK, Endpoint, wait_until
 
 MISS = b"END\r\n"
 UDP = "--transport udp --gets 100% --connections 1"
@@ -158,7 +157,7 @@ def test_a_stream_that_cannot_be_followed(load, protocol, reply, cause):
 
 def test_a_server_that_reads_nothing(load):
     with socket.create_server((LOOPBACK, 0)) as listener:
-        server = SimpleNamespace(host=LOOPBACK, port=listener.getsockname()[1])
+        server = Endpoint(LOOPBACK, listener.getsockname()[1])
         flags = "--connections 1 --rate 2k --gets 0% --value-size 500000 --timeout 50ms"
         result = load(server, flags, status=1)
     assert "stopped answering" in result["stderr"]
@@ -182,7 +181,7 @@ def test_a_run_with_no_replies_fails(load, flags, cause):
 def test_an_absent_server(load, flags):
     with socket.socket() as bound:  # ours, and not listening
         bound.bind((LOOPBACK, 0))
-        server = SimpleNamespace(host=LOOPBACK, port=bound.getsockname()[1])
+        server = Endpoint(LOOPBACK, bound.getsockname()[1])
         process = load.run(server, f"--rate 1k {flags}")
     assert (process.returncode, process.stdout) == (1, "")
     assert f"{LOOPBACK} port {server.port}: cannot connect: Connection refused" in process.stderr

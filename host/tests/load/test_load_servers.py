@@ -9,8 +9,8 @@ import pytest
 
 from load_command import Load, schedule
 from memcached_client import Client
-from rocksdb.resp_peers import redis_py, stock_redis
-from server import stock_memcached
+from rocksdb.resp_peers import redis_py
+from server import stock_memcached, stock_redis
 
 RUNS = [
     "--rate 4k --mix etc --threads 2",

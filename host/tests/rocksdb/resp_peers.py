@@ -1,11 +1,11 @@
-"""keyway-rocksdb and stock Redis as servers for a test, and a client that shows replies' bytes."""
+"""keyway-rocksdb as a server for a test, and a client that shows replies' bytes."""
 
 import contextlib
 import tempfile
 
 import redis
 
-from server import LOOPBACK, TIMEOUT, Server
+from server import TIMEOUT
 from variants import KeywayServer
 
 
@@ -16,12 +16,6 @@ def keyway_rocksdb(variant, *args):
         KeywayServer(variant, "keyway-rocksdb", "--dir", directory, *args, udp=False) as server,
     ):
         yield server
-
-
-def stock_redis():
-    # Server gives the port as `-p N`, which redis-server does not take.
-    script = f'exec "$0" --port "$2" --bind {LOOPBACK} --save ""'
-    return Server("redis-server", udp=False, prefix=("sh", "-c", script))
 
 
 def redis_py(server, **options):

@@ -9,8 +9,8 @@ import pytest
 import redis
 from django.core.cache.backends.redis import RedisCache
 
-from resp_peers import Wire, encode, keyway_rocksdb, redis_py, stock_redis
-from server import TIMEOUT
+from resp_peers import Wire, encode, keyway_rocksdb, redis_py
+from server import TIMEOUT, stock_redis
 
 pytestmark = pytest.mark.build("plain")
 

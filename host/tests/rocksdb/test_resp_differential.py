@@ -6,8 +6,9 @@ import time
 import pytest
 
 from differential import compare
-from resp_peers import encode, keyway_rocksdb, stock_redis
+from resp_peers import encode, keyway_rocksdb
 from resp_streams import END, Stream
+from server import stock_redis
 
 
 @pytest.fixture(scope="module")

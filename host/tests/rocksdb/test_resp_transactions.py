@@ -6,8 +6,8 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from resp_peers import Wire, encode, keyway_rocksdb, redis_py, stock_redis
-from server import wait_until
+from resp_peers import Wire, encode, keyway_rocksdb, redis_py
+from server import stock_redis, wait_until
 
 pytestmark = pytest.mark.concurrent
 

@@ -53,7 +53,7 @@ def test_an_idle_server_prints_this(variant, probe):
 
     link = "up" if variant.device == "dpdk" else "none"
     wait_until(all_asleep, "the workers sleep")
-    assert keywayctl(variant.bin_dir, probe.path).stdout == (
+    assert keywayctl(variant.bin_dir, probe.path, "dump").stdout == (
         "Rows are read one at a time, so under traffic they are not from one instant.\n\n"
         "Server\n"
         f"  {'PID':{len(str(probe.pid))}}  DEVICE  POLICY  DEPTH  LINK\n"
@@ -187,7 +187,7 @@ def test_without_a_server_it_says_what_to_do(bin_dir, tmp_path):
     with socket.socket(socket.AF_UNIX) as stale:
         stale.bind(str(tmp_path / "stale"))
     for name, words in ("none", "start one"), ("stale", "start one"), ("x" * 108, "1 to 107 bytes"):
-        result = keywayctl(bin_dir, tmp_path / name)
+        result = keywayctl(bin_dir, tmp_path / name, "dump")
         assert (result.returncode, result.stdout) == (1, "")
         assert words in result.stderr
 
@@ -209,7 +209,7 @@ def test_other_servers_answers(bin_dir, tmp_path, answer, status, words):
         listener.bind(str(tmp_path / "mock"))
         listener.listen()
         listener.settimeout(TIMEOUT)
-        running = pool.submit(keywayctl, bin_dir, tmp_path / "mock")
+        running = pool.submit(keywayctl, bin_dir, tmp_path / "mock", "dump")
         with listener.accept()[0] as peer:
             peer.sendall(answer)
             peer.shutdown(socket.SHUT_WR)

@@ -3,7 +3,6 @@
 import ctypes
 import errno
 import os
-import signal
 import socket
 
 import pytest
@@ -42,11 +41,9 @@ def send_at_once(probe, lines):
     """A client for each list of lines. The server is stopped meanwhile, so it finds a batch."""
     clients = [probe.tcp() for _ in lines]
     assert [client.ask("N") for client in clients] == ["OK"] * len(clients)
-    probe.process.send_signal(signal.SIGSTOP)
-    os.waitpid(probe.pid, os.WUNTRACED)
-    for client, own in zip(clients, lines, strict=True):
-        client.send(*own)
-    probe.process.send_signal(signal.SIGCONT)
+    with probe.frozen():
+        for client, own in zip(clients, lines, strict=True):
+            client.send(*own)
     return clients
 
 

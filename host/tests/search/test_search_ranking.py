@@ -2,15 +2,15 @@
 
 import random
 import re
-import signal
 import threading
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
 from brute_force import check, random_query, random_text
+from keywayctl_dump import keywayctl
 from search_server import ask, names, read_answer, serve, write_folder
-from server import run, wait_until
+from server import wait_until
 
 COMMON = [f"c{number}" for number in range(8)]
 
@@ -120,21 +120,18 @@ def test_long_queries_give_way_to_updates(variant, crowd, tmp_path_factory, tran
     with serve(variant, "--threads", 1, "--dir", folder, "--control", control) as server:
         assert server.stats()["version"] == len(texts)  # it has started
         level = "set", "slo", 2, "20ms"  # or class update would wait for every query to end
-        assert run(variant.bin_dir / "keywayctl", "--control", control, *level).returncode == 0
+        assert keywayctl(variant.bin_dir, control, *level).returncode == 0
         readers = [server.client(transport) for _ in range(8)]
         writers = [server.client(transport) for _ in replacements]
 
         def give_way():
             puts = [(next(victims), text) for text in replacements]
             # So that they arrive together, however busy the machine is.
-            server.process.send_signal(signal.SIGSTOP)
-            try:
+            with server.frozen():
                 for client in readers:
                     client.send(query)
                 for client, (name, text) in zip(writers, puts, strict=True):
                     client.send(f"put {name} {text}")
-            finally:
-                server.process.send_signal(signal.SIGCONT)
             versions = [int(each.line().removeprefix("replaced at version ")) for each in writers]
             for version, (name, text) in sorted(zip(versions, puts, strict=True)):
                 history[version] = history[version - 1] | {name: text}

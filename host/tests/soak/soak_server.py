@@ -8,9 +8,9 @@ import time
 from collections import Counter
 from pathlib import Path
 
-from keywayctl_dump import Control
+from keywayctl_dump import Control, keywayctl
 from memcached_client import Client, lines
-from server import TIMEOUT, run, wait_until
+from server import TIMEOUT, wait_until
 from upgradable import REPORT, Upgradable
 
 WORKERS = 4
@@ -95,7 +95,7 @@ class SoakServer(Upgradable):
         deadline = time.monotonic() + TIMEOUT
         while True:
             with self._turn:
-                result = run(self.variant.bin_dir / "keywayctl", "--control", self.control, *words)
+                result = keywayctl(self.variant.bin_dir, self.control, *words)
                 if report := REPORT.fullmatch(result.stdout):
                     self.serving = int(report[1])
             if result.returncode == 0:

@@ -1,8 +1,6 @@
 """Each of the soak's checks finds a bug that is planted for it. planted.c has the bugs."""
 
 import contextlib
-import os
-import signal
 
 import pytest
 
@@ -59,13 +57,8 @@ def test_a_tag_and_a_stack_that_are_never_freed(planted):
 def test_a_server_that_answers_no_datagram(planted):
     server = planted()
     checks.check_datagrams(server)
-    server.process.send_signal(signal.SIGSTOP)
-    try:
-        os.waitpid(server.process.pid, os.WUNTRACED)
-        with pytest.raises(AssertionError, match="no datagram is answered"):
-            checks.check_datagrams(server, patience=0)
-    finally:
-        server.process.send_signal(signal.SIGCONT)
+    with server.frozen(), pytest.raises(AssertionError, match="no datagram is answered"):
+        checks.check_datagrams(server, patience=0)
 
 
 def test_a_descriptor_that_leaks(planted):

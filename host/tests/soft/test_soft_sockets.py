@@ -1,7 +1,5 @@
 """UDP on the software card's sockets, where the kernel joins requests and cuts replies."""
 
-import os
-import signal
 import socket
 from collections import defaultdict
 
@@ -9,7 +7,7 @@ import pytest
 
 from memcached_client import UDP_HEADER, hit, lines, store
 from namespaces import Namespace
-from server import Server, wait_until
+from server import Server
 
 UDP_SEGMENT = 103
 SIZES = [40, 40, 40, 7, 40, 90, 90, 1300, 1300, 4000, 0, 40]
@@ -21,15 +19,6 @@ def value(number):
 
 def request(number, line):
     return UDP_HEADER.pack(number, 0, 1, 0) + line
-
-
-def is_stopped(server):
-    threads = f"/proc/{server.pid}/task"
-    for thread in os.listdir(threads):
-        with open(f"{threads}/{thread}/stat") as stat:
-            if stat.read().rpartition(") ")[2][0] != "T":
-                return False
-    return True
 
 
 def read_replies(client, count):
@@ -69,17 +58,13 @@ def test_a_burst_is_answered_from_the_addresses_asked(bin_dir, listen, mtu):
             # The last request is shorter than the others, and no rule claims it.
             burst = [request(number, lines(b"get " + key)) for number, key in enumerate(keys)]
             burst.append(request(len(keys), lines(b"?")))
-            server.process.send_signal(signal.SIGSTOP)
-            try:
-                wait_until(lambda: is_stopped(server), "the server is frozen")
+            with server.frozen():
                 for datagram in burst:
                     clients[0].send(datagram)
                     clients[1].send(datagram)
                 for client in clients[2:]:
                     client.setsockopt(socket.SOL_UDP, UDP_SEGMENT, len(burst[0]))
                     client.send(b"".join(burst))
-            finally:
-                server.process.send_signal(signal.SIGCONT)
 
             expected = [hit(key, value(n)) + lines(b"END") for n, key in enumerate(keys)]
             for client in clients:

@@ -5,8 +5,8 @@ import shlex
 import sys
 from pathlib import Path
 
-from keywayctl_dump import await_socket, counters
-from server import run, wait_until
+from keywayctl_dump import await_socket, counters, keywayctl
+from server import wait_until
 from variants import KeywayServer
 
 MEMCACHED_FORMAT = 201
@@ -31,8 +31,7 @@ class Upgradable(KeywayServer):
         await_socket(self.control)
 
     def attempt(self, program):
-        keywayctl = self.variant.bin_dir / "keywayctl"
-        return run(keywayctl, "--control", self.control, "upgrade", program)
+        return keywayctl(self.variant.bin_dir, self.control, "upgrade", program)
 
     def upgrade(self, program=None):
         """Returns the number of connections that were handed over."""

@@ -16,9 +16,17 @@ from memcached_client import Client
 from runtime_probe import program
 from server import BUILD, LOOPBACK, TIMEOUT, free_port, run, wait_until
 from variants import on_soft
-from watched import Keywayctl, http
+from watched import Keywayctl
 
 CLIENTS = 8
+
+
+def http(port, request):
+    """The whole response."""
+    with socket.create_connection((LOOPBACK, port), TIMEOUT) as client:
+        client.sendall(request)
+        with client.makefile("rb") as file:
+            return file.read()
 
 
 class Page:

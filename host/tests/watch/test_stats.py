@@ -4,7 +4,8 @@ import time
 
 import pytest
 
-from server import run, wait_until
+from keywayctl_dump import keywayctl
+from server import wait_until
 from variants import on_soft
 from watched import Keywayctl
 
@@ -156,6 +157,6 @@ def test_bad_flags(bin_dir, tmp_path):
         ("top --interval 1", 2, "from 10ms to 3600s, not '1'"),
         ("top --frames 0", 2, "frames must be a number from 1, not '0'"),
     ):
-        result = run(bin_dir / "keywayctl", "--control", tmp_path / "none", *words.split())
+        result = keywayctl(bin_dir, tmp_path / "none", *words.split())
         assert (result.returncode, result.stdout) == (status, "")
         assert reason in result.stderr

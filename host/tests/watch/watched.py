@@ -2,18 +2,10 @@
 
 import json
 import re
-import socket
 
 from keywayctl_dump import await_socket, dump
 from runtime_probe import Probe, program
-from server import LOOPBACK, TIMEOUT, run, wait_until
-
-
-def http(port, request=b"GET /metrics HTTP/1.1\r\nHost: test\r\n\r\n", host=LOOPBACK):
-    """The whole response."""
-    with socket.create_connection((host, port), TIMEOUT) as client, client.makefile("rb") as file:
-        client.sendall(request)
-        return file.read()
+from server import run, wait_until
 
 
 class Keywayctl:

@@ -10,13 +10,12 @@ import pytest
 
 from guest import BOOT_TIMEOUT, PCI_ADDRESS, Guest, lay_cable
 from guest_image import PROGRAMS, shared_libraries
-from installation import CHECKOUT, SERVERS, TOOLCHAIN, output
+from installation import PAGE, SERVERS, TOOLCHAIN, commands_under, output
 from namespaces import Namespace
 from server import BUILD
 from wire_client import UDP_HEADER, Network
 
 SYSTEMD = TOOLCHAIN / "deploy/root"
-PAGE = (CHECKOUT / "docs/install.md").read_text()
 HELPERS = ["dpkg", "dpkg-deb", "dpkg-split", "tar", "install", "perl", "deb-systemd-invoke"]
 UNITS = "*.target", "*.slice", "systemd-journald.service", "systemd-journald*.socket"
 CACHE = "keyway-memcached"
@@ -94,10 +93,6 @@ def run(package, client, tmp_path_factory):
         assert run("cat /proc/1/comm") == "systemd\n"
         run("/usr/bin/dpkg --force-depends --install /keyway.deb")
         yield run
-
-
-def commands_under(heading):
-    return re.search(rf"# {heading}\n.*?```sh\n(.*?)```", PAGE, re.DOTALL)[1]
 
 
 def ask(run, port, request):

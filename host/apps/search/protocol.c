@@ -53,10 +53,8 @@ static const char *frame_query(enum verb verb, struct span arguments, struct kw_
         }
     }
     // Only for keywayctl to show.
-    if (query.count > 0) {
-        frame->key_size = query.terms[0].size;
-        frame->key = memmem(arguments.data, arguments.size, query.terms[0].bytes, frame->key_size);
-    }
+    frame->key_size = query.terms[0].size;
+    frame->key = memmem(arguments.data, arguments.size, query.terms[0].bytes, frame->key_size);
     if (verb != FIND) {
         frame->class_id = CLASS_LONG;
         frame->flags = KW_FRAME_SUSPENDABLE;

@@ -208,8 +208,9 @@ static struct sum drops_in(const struct span *span, const char *drop) {
 static void add_events(const struct span *span) {
     struct sum all = {0};
     for (const char *drop = NULL; (drop = control_next(span->records, drop, "drop"));) {
-        all.total += drops_in(span, drop).total;
-        all.rate += drops_in(span, drop).rate;
+        struct sum drops = drops_in(span, drop);
+        all.total += drops.total;
+        all.rate += drops.rate;
     }
     add_event(span, "preemptions", counters(span, "preemptions_by_"));
     add_event(span, "drops", all);

@@ -8,10 +8,10 @@
 
 #include "net/checksum.h"
 
-enum { VLAN_TAG_BYTES = 4, TYPE_OFFSET = 2 * ETH_ALEN, IPV6_VERSION = 6, HOP_LIMIT = 64 };
+enum { TYPE_OFFSET = 2 * ETH_ALEN, IPV6_VERSION = 6, HOP_LIMIT = 64 };
 
 static size_t ip_offset(const struct kw_udp_frame *frame) {
-    return ETH_HLEN + (frame->vlan ? VLAN_TAG_BYTES : 0);
+    return ETH_HLEN + (frame->vlan ? KW_VLAN_TAG_BYTES : 0);
 }
 
 static size_t udp_offset(const struct kw_udp_frame *frame) {
@@ -109,7 +109,7 @@ uint64_t kw_reply_header_write(uint8_t *out, const uint8_t *request, size_t payl
     read_link(&frame, request);
     size_t ip = ip_offset(&frame), udp = payload_offset - sizeof(struct udphdr);
     copy_swapped(out, request, ETH_ALEN);
-    memcpy(out + TYPE_OFFSET, request + TYPE_OFFSET, VLAN_TAG_BYTES + ETHER_TYPE_LEN);
+    memcpy(out + TYPE_OFFSET, request + TYPE_OFFSET, KW_VLAN_TAG_BYTES + ETHER_TYPE_LEN);
     write_ip_header(out + ip, &frame);
     if (frame.ipv6)
         copy_swapped(out + ip + offsetof(struct ip6_hdr, ip6_src),
@@ -169,7 +169,7 @@ static bool ip_carries_udp(const struct kw_udp_frame *frame, const uint8_t *ip) 
 
 bool kw_udp_frame_parse(struct kw_udp_frame *frame, const uint8_t *bytes, size_t size) {
     *frame = (struct kw_udp_frame){0};
-    if (size < ETH_HLEN + VLAN_TAG_BYTES || !read_link(frame, bytes) ||
+    if (size < ETH_HLEN + KW_VLAN_TAG_BYTES || !read_link(frame, bytes) ||
         size < udp_offset(frame) + sizeof(struct udphdr))
         return false;
     const uint8_t *udp = bytes + udp_offset(frame);

@@ -11,6 +11,7 @@
 extern "C" {
 #endif
 
+#define KW_VLAN_TAG_BYTES 4
 // Ethernet, a VLAN tag, IPv6 and UDP.
 #define KW_MAX_HEADER_BYTES 66
 // A payload of this size fits a slot under any of those headers.

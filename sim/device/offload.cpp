@@ -10,11 +10,11 @@
 #include <netinet/udp.h>
 
 #include "net/checksum.h"
+#include "net/frame.h"
 
 namespace keyway::sim {
 namespace {
 
-constexpr size_t VLAN_TAG_BYTES = 4;
 constexpr uint8_t TCP_CWR = 0x80;
 // Linux's own floor. It bounds the frames that one may become.
 constexpr size_t MIN_TCP_SEGMENT = 8;
@@ -37,7 +37,7 @@ std::optional<Layout> find_layout(const Offloads &offloads, Bytes frame) {
         return std::nullopt;
 
     bool tagged = kw_load16(&frame[ETH_HLEN - ETHER_TYPE_LEN]) == ETHERTYPE_VLAN;
-    layout.ip = ETH_HLEN + (tagged ? VLAN_TAG_BYTES : 0);
+    layout.ip = ETH_HLEN + (tagged ? KW_VLAN_TAG_BYTES : 0);
     uint16_t type = kw_load16(&frame[layout.ip - ETHER_TYPE_LEN]);
     layout.ipv6 = type == ETHERTYPE_IPV6;
     size_t ip_header = layout.ipv6 ? sizeof(ip6_hdr) : size_t{frame[layout.ip] % 16U} * 4;

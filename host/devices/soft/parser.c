@@ -8,9 +8,9 @@
 
 #include "net/checksum.h"
 #include "net/crc32c.h"
+#include "net/frame.h"
 
 enum {
-    VLAN_BYTES = 4,
     IPV4_BYTES = sizeof(struct iphdr),
     IPV6_BYTES = sizeof(struct ip6_hdr),
     UDP_BYTES = sizeof(struct udphdr),
@@ -250,7 +250,7 @@ __attribute__((flatten)) enum kw_verdict kw_parse_frame(const struct kw_parser *
     if (size < ETH_HLEN)
         return KW_VERDICT_TRUNCATED;
     bool vlan = field_at(frame, size, ETH_HLEN - ETHER_TYPE_LEN) == ETHERTYPE_VLAN;
-    size_t ip = ETH_HLEN + (vlan ? VLAN_BYTES : 0);
+    size_t ip = ETH_HLEN + (vlan ? KW_VLAN_TAG_BYTES : 0);
     uint16_t type = field_at(frame, size, ip - ETHER_TYPE_LEN);
     bool ipv6 = type == ETHERTYPE_IPV6, is_ip = ipv6 || type == ETHERTYPE_IP;
     size_t udp = ip + (ipv6 ? IPV6_BYTES : IPV4_BYTES);

@@ -7,12 +7,13 @@
 #include <sys/param.h>
 
 #include "net/checksum.h"
+#include "net/frame.h"
 
-enum { VLAN_BYTES = 4, GROUP_BIT = 1 };
+enum { GROUP_BIT = 1 };
 
 static struct layout layout_of(const uint8_t *bytes) {
     bool vlan = kw_load16(bytes + ETH_HLEN - ETHER_TYPE_LEN) == ETHERTYPE_VLAN;
-    struct layout at = {.ip = ETH_HLEN + (vlan ? VLAN_BYTES : 0)};
+    struct layout at = {.ip = ETH_HLEN + (vlan ? KW_VLAN_TAG_BYTES : 0)};
     at.ethertype = kw_load16(bytes + at.ip - ETHER_TYPE_LEN);
     at.ipv4 = at.ethertype == ETHERTYPE_IP;
     at.ipv6 = at.ethertype == ETHERTYPE_IPV6;
